@@ -1,0 +1,15 @@
+# The Makefile adds Detectron2 to this: the CUDA build on a machine with an NVIDIA GPU, else the CPU build.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - numba=0.68
+  - pip
+  - pip:
+      - av==19.1.0
+      - huggingface_hub==2.9.0
+      - opencv-python-headless==5.1.0.95
+      - safetensors==0.8.0
+      - mypy==2.5.0
+      - pytest==9.2.0
+      - ruff==0.17.8

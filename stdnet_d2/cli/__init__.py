@@ -1,0 +1,47 @@
+"""The `stdnet-d2` command.
+
+Each command is a module with `add_arguments(parser)` and `run(args)`. They import their heavy
+dependencies inside `run`, so that `--help` and the commands without a model start at once.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from ..errors import InputError
+
+COMMANDS = {
+    "train": "train a model, or score one with --eval-only",
+    "detect": "find objects in videos",
+    "evaluate": "score saved results against a dataset's labels",
+    "link": "rescore any detector's saved results along tubelets",
+    "inspect": "describe a dataset and find faults in its labels",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(
+        prog="stdnet-d2", description="Very small object detection in video."
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, summary in COMMANDS.items():
+        command_parser = commands.add_parser(name, help=summary, description=summary)
+        if argv and argv[0] == name:
+            command = import_module(f".{name}", __name__)
+            command.add_arguments(command_parser)
+    args = parser.parse_args(argv)
+    try:
+        command.run(args)
+    except (InputError, OSError) as error:
+        sys.exit(f"stdnet-d2 {args.command}: error: {error}")
+    except ModuleNotFoundError as error:
+        if error.name not in ("detectron2", "torch"):
+            raise
+        sys.exit(
+            f"stdnet-d2 {args.command} needs Detectron2: run `make setup` in a checkout, "
+            "or `conda install -c conda-forge detectron2`"
+        )
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,1 @@
+"""Datasets: formats, frames, training samples and generated clips."""

@@ -1,0 +1,168 @@
+"""Frames from a video file or from image files, as BGR uint8 arrays numbered from 0."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+
+VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".ts", ".webm", ".wmv"}
+IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+
+NumberedFrames = Iterator[tuple[int, np.ndarray]]
+
+
+class FrameSource(ABC):
+    """The frames of one video. Nothing is opened, and no codec is imported, until it is needed."""
+
+    path: Path
+
+    @property
+    @abstractmethod
+    def indices(self) -> Sequence[int]:
+        """The numbers of the frames that exist, rising. A missing image leaves a gap."""
+
+    @abstractmethod
+    def read(self, indices: Sequence[int] | None = None) -> NumberedFrames:
+        """Yield (index, image) for the given rising indices, or for every frame."""
+
+    @property
+    def fps(self) -> float:
+        return 30.0
+
+    @cached_property
+    def size(self) -> tuple[int, int]:
+        """(width, height) of the first frame."""
+        height, width = next(self.read())[1].shape[:2]
+        return width, height
+
+
+class ImageFiles(FrameSource):
+    def __init__(self, files: Mapping[int, Path]) -> None:
+        self.files = dict(sorted(files.items()))
+        self.path = next(iter(self.files.values())).parent
+
+    @cached_property
+    def indices(self) -> Sequence[int]:
+        return list(self.files)
+
+    def read(self, indices: Sequence[int] | None = None) -> NumberedFrames:
+        import cv2
+
+        for index in self.indices if indices is None else indices:
+            path = self.files[index]
+            if not path.is_file():
+                raise InputError(f"{path}: no such image")
+            image = cv2.imread(str(path), cv2.IMREAD_COLOR)
+            if image is None:
+                raise InputError(f"{path}: not a readable image")
+            yield index, image
+
+
+class VideoFile(FrameSource):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @property
+    def indices(self) -> Sequence[int]:
+        return range(len(self._timestamps))
+
+    @cached_property
+    def fps(self) -> float:
+        with self._open() as stream:
+            return float(stream.average_rate or super().fps)
+
+    def read(self, indices: Sequence[int] | None = None) -> NumberedFrames:
+        wanted = None if indices is None else set(indices)
+        if wanted is not None and not wanted:
+            return
+        for index, frame in self._decode(indices[0] if indices else 0):
+            if wanted is None or index in wanted:
+                image = frame.to_ndarray(format="bgr24")
+                yield index, np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90)))
+            if indices and index >= indices[-1]:
+                return
+
+    def _decode(self, start: int) -> Iterator[tuple[int, Any]]:
+        """Numbered frames from the last keyframe at or before `start`."""
+        with self._open() as stream:
+            # Only these containers store display times; the others are decoded from the top.
+            seek = start > 0 and stream.container.format.name.startswith(("mov", "matroska"))
+            if seek:
+                stream.container.seek(int(self._timestamps[start]), stream=stream)
+            index = -1
+            for frame in stream.container.decode(stream):
+                if seek and index < 0:
+                    index = int(np.searchsorted(self._timestamps, frame.pts)) - 1
+                    if index >= start:  # an open group of pictures: `start` needs the one before
+                        yield from self._decode(max(start - 32, 0))
+                        return
+                index += 1
+                yield index, frame
+            if index < 0:
+                raise InputError(f"{self.path}: the video holds no frames")
+
+    @cached_property
+    def _timestamps(self) -> np.ndarray:
+        """Display time of each frame, from the packets alone: headers often miscount."""
+        with self._open() as stream:
+            packets = stream.container.demux(stream)
+            return np.sort([p.pts or 0 for p in packets if p.size and not p.is_discard])
+
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
+        import av
+
+        try:
+            with av.open(str(self.path.absolute())) as container:
+                if not container.streams.video:
+                    raise InputError(f"{self.path}: the file holds no video stream")
+                yield container.streams.video[0]
+        except av.FFmpegError as error:
+            raise InputError(f"{self.path}: cannot read this video: {error.strerror}") from error
+
+
+def files_in(folder: Path, suffixes: set[str]) -> list[Path]:
+    """The visible files with one of the suffixes, in any letter case; 2.jpg before 10.jpg."""
+    found = (p for p in folder.iterdir() if p.suffix.lower() in suffixes and p.name[0] != ".")
+    return sorted(found, key=lambda p: _natural_key(p.stem))
+
+
+def number_frames(files: Sequence[Path]) -> dict[int, Path]:
+    """Give sorted frame files their indices.
+
+    Names that differ only in one number keep it, so a missing file shifts nothing: 0 is the first
+    frame if there is one, else 1 is. Any other names count in order.
+    """
+    keys = [_natural_key(path.stem) for path in files]
+    if len({len(key) for key in keys}) == 1:
+        varying = [parts for parts in zip(*keys, strict=True) if len(set(parts)) > 1]
+        if len(varying) == 1 and isinstance(varying[0][0], int):
+            numbers = varying[0]
+            if len(set(numbers)) < len(numbers):
+                twin = next(i for i in range(1, len(files)) if numbers[i] == numbers[i - 1])
+                raise InputError(f"{files[twin]}: has the frame number of {files[twin - 1].name}")
+            first = min(numbers[0], 1)
+            return {number - first: path for number, path in zip(numbers, files, strict=True)}
+    return dict(enumerate(files))
+
+
+def open_frames(path: Path) -> FrameSource:
+    """The frames of a video file, a folder of images or a single image."""
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    if path.is_dir():
+        if not (images := files_in(path, IMAGE_SUFFIXES)):
+            raise InputError(f"{path}: the folder holds no images")
+        return ImageFiles(number_frames(images))
+    return ImageFiles({0: path}) if path.suffix.lower() in IMAGE_SUFFIXES else VideoFile(path)
+
+
+def _natural_key(stem: str) -> list[Any]:
+    return [int(s) if i % 2 else s.lower() for i, s in enumerate(re.split(r"(\d+)", stem))]

@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from .records import MAX_FRAME
 
 VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".ts", ".webm", ".wmv"}
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
@@ -134,23 +136,31 @@ def files_in(folder: Path, suffixes: set[str]) -> list[Path]:
     return sorted(found, key=lambda p: _natural_key(p.stem))
 
 
-def number_frames(files: Sequence[Path]) -> dict[int, Path]:
+def number_frames(files: Sequence[Path], first: int | None = None) -> dict[int, Path]:
     """Give sorted frame files their indices.
 
-    Names that differ only in one number keep it, so a missing file shifts nothing: 0 is the first
-    frame if there is one, else 1 is. Any other names count in order.
+    Names that differ only in one number keep it, so a missing file shifts nothing. Unless `first`
+    is given, 0 is the first frame if there is one, else 1 is. Any other names count in order.
     """
     keys = [_natural_key(path.stem) for path in files]
-    if len({len(key) for key in keys}) == 1:
-        varying = [parts for parts in zip(*keys, strict=True) if len(set(parts)) > 1]
-        if len(varying) == 1 and isinstance(varying[0][0], int):
-            numbers = varying[0]
-            if len(set(numbers)) < len(numbers):
-                twin = next(i for i in range(1, len(files)) if numbers[i] == numbers[i - 1])
-                raise InputError(f"{files[twin]}: has the frame number of {files[twin - 1].name}")
-            first = min(numbers[0], 1)
-            return {number - first: path for number, path in zip(numbers, files, strict=True)}
-    return dict(enumerate(files))
+    wordings = [tuple(key[::2]) for key in keys]
+    usual, uses = Counter(wordings).most_common(1)[0]
+    if uses < len(files):
+        if uses > max(len(files) / 2, 2):  # counting a stray file would shift every later frame
+            stray = next(path for path, w in zip(files, wordings, strict=True) if w != usual)
+            example = files[wordings.index(usual)].name
+            raise InputError(f"{stray}: not named like the frames beside it ({example}); move it")
+        return dict(enumerate(files))
+    counters = list(zip(*(key[1::2] for key in keys), strict=True))
+    varying = [numbers for numbers in counters if len(set(numbers)) > 1] or counters[-1:]
+    if len(varying) != 1 or max(varying[0]) > MAX_FRAME:  # such as dates and timestamps
+        return dict(enumerate(files))
+    numbers = varying[0]
+    if len(set(numbers)) < len(numbers):
+        twin = next(i for i in range(1, len(files)) if numbers[i] == numbers[i - 1])
+        raise InputError(f"{files[twin]}: has the frame number of {files[twin - 1].name}")
+    first = min(numbers[0], 1) if first is None else first
+    return {number - first: path for number, path in zip(numbers, files, strict=True)}
 
 
 def open_frames(path: Path) -> FrameSource:

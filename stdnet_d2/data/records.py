@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 ANY_CLASS = -1
 XS_AREA = 256  # px²: the upper bound of the "extra small" size bin
+MAX_FRAME = 10**7  # 92 hours at 30 frames a second; a larger number is a misread column
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +72,10 @@ class BoxTable:
     def area(self) -> np.ndarray:
         return self.xywh[:, 2] * self.xywh[:, 3]
 
+    def best_first(self) -> BoxTable:
+        """Frame by frame and by falling score; ties keep their order."""
+        return self[np.lexsort((-self.score, self.frame))]
+
     def rows_by_frame(self) -> Iterator[tuple[int, np.ndarray]]:
         """Each frame that has boxes, in order, with the indices of its rows."""
         order = np.argsort(self.frame, kind="stable")
@@ -85,6 +90,13 @@ class Video:
     name: str
     labels: BoxTable
     frames: FrameSource | None = None  # None where only the labels are on disk
+    stated_size: tuple[int, int] | None = None  # (width, height), where the label file gives it
+    image_ids: Mapping[int, int | str] | None = None  # COCO's id of each listed frame
+
+    @property
+    def size(self) -> tuple[int, int] | None:
+        """(width, height), decoding a frame only if the labels do not state it."""
+        return self.stated_size or (self.frames.size if self.frames else None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,10 +105,11 @@ class Dataset:
     classes: tuple[str, ...]
     videos: tuple[Video, ...]
     layout: str  # the format it was read from, which decides its ignore rule
+    category_ids: tuple[int, ...] | None = None  # COCO's id of each class
 
     def with_one_class(self) -> Dataset:
         def merged(labels: BoxTable) -> BoxTable:
             return replace(labels, class_id=np.minimum(labels.class_id, 0))
 
         videos = tuple(replace(video, labels=merged(video.labels)) for video in self.videos)
-        return replace(self, classes=("object",), videos=videos)
+        return replace(self, classes=("object",), videos=videos, category_ids=None)

@@ -1,0 +1,29 @@
+"""One module a format. Each has `matches(path)` and `read_dataset(path)`."""
+
+from pathlib import Path
+from types import ModuleType
+
+from ...errors import InputError
+from ..records import Dataset
+from . import coco, cvat, mot, uavdt, video_folder, visdrone, yolo
+from .folders import subfolders
+
+# Layouts with telling folder names come before those that any JSON or XML file would match.
+_LAYOUTS = (uavdt, mot, video_folder, visdrone, yolo, coco, cvat)
+
+
+def read_dataset(path: Path) -> Dataset:
+    """Read a folder or a label file in whichever layout it has."""
+    if layout := _layout_of(path):
+        dataset: Dataset = layout.read_dataset(path)
+        if not dataset.videos:
+            raise InputError(f"{path}: the dataset holds no videos or images")
+        return dataset
+    if parts := [str(part) for part in subfolders(path) if _layout_of(part)]:
+        raise InputError(f"{path}: not a dataset itself; name one of {', '.join(parts[:8])}")
+    expected = "".join(f"\n  {layout.LAYOUT}" for layout in _LAYOUTS)
+    raise InputError(f"{path}: not a dataset in a known layout. These are read:{expected}")
+
+
+def _layout_of(path: Path) -> ModuleType | None:
+    return next((layout for layout in _LAYOUTS if layout.matches(path)), None)

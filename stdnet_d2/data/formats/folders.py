@@ -1,0 +1,87 @@
+"""Finding a dataset's files, in any letter case, and naming its videos."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path, PurePosixPath
+
+from ...errors import InputError
+from ..frames import IMAGE_SUFFIXES, VIDEO_SUFFIXES, FrameSource, files_in, open_frames
+
+
+def find(folder: Path, *parts: str) -> Path:
+    """`folder` joined with `parts`, spelled as on disk if it is there in another letter case."""
+    for part in parts:
+        exact = folder / part
+        others = folder.iterdir() if not exact.exists() and folder.is_dir() else ()
+        folder = next((path for path in others if path.name.lower() == part.lower()), exact)
+    return folder
+
+
+def files(folder: Path, *suffixes: str) -> list[Path]:
+    return files_in(folder, set(suffixes)) if folder.is_dir() else []
+
+
+def subfolders(folder: Path) -> list[Path]:
+    inside = folder.iterdir() if folder.is_dir() else ()
+    return sorted(p for p in inside if p.is_dir() and not p.name.startswith((".", "__MACOSX")))
+
+
+def label_documents(path: Path, suffix: str) -> list[Path]:
+    """`path` itself, or the files of that kind in its annotations/ folder or at its top."""
+    if path.is_file():
+        return [path] if path.suffix.lower() == suffix else []
+    return files(find(path, "annotations"), suffix) or files(path, suffix)
+
+
+def by_video_name(paths: Iterable[Path]) -> dict[str, Path]:
+    named: dict[str, Path] = {}
+    for path in paths:
+        name = path.name if path.is_dir() else path.stem
+        if named.setdefault(name, path) != path:
+            raise InputError(f"{path}: stands for the same video as {named[name].name}; keep one")
+    return named
+
+
+def annotated_videos(root: Path, media: str) -> Iterator[tuple[str, Path, FrameSource | None]]:
+    """Pair annotations/<name>.txt with <media>/<name>. With no media at all, frames are None."""
+    label_folder, folder = find(root, "annotations"), find(root, media)
+    label_files = by_video_name(files(label_folder, ".txt", ".csv"))
+    videos = by_video_name([*files(folder, *VIDEO_SUFFIXES), *subfolders(folder)])
+    for name, path in label_files.items():
+        if videos and name not in videos:
+            raise InputError(f"{path}: {folder} has no video or frame folder named {name!r}")
+        yield name, path, open_frames(videos[name]) if videos else None
+    if unlabelled := sorted(videos.keys() - label_files.keys()):
+        raise InputError(
+            f"{videos[unlabelled[0]]}: has no labels; if it shows no objects, "
+            f"create an empty {label_folder / unlabelled[0]}.txt"
+        )
+
+
+def frames_if_present(folder: Path) -> FrameSource | None:
+    return open_frames(folder) if folder.is_dir() and any(folder.iterdir()) else None
+
+
+def unique_names(paths: Sequence[str]) -> list[str]:
+    """File-safe names: each path's stem, with its folders or a number where stems collide."""
+
+    def parts(text: str) -> list[str]:
+        path = PurePosixPath(text.replace("\\", "/"))
+        is_media = path.suffix.lower() in IMAGE_SUFFIXES | VIDEO_SUFFIXES
+        return [*path.parent.parts, path.stem if is_media else path.name]
+
+    def safe(text: str) -> str:
+        text = re.sub(r'[\x00-\x1f<>:"/|?*]', "_", text)
+        return text.encode(errors="replace")[-200:].decode(errors="ignore").lstrip(".") or "_"
+
+    stems = [safe(parts(path)[-1]) for path in paths]
+    uses = Counter(stem.lower() for stem in stems)
+    names, taken = [], set()
+    for index, (path, stem) in enumerate(zip(paths, stems, strict=True)):
+        name = stem if uses[stem.lower()] == 1 else safe("_".join(parts(path)))
+        while name.lower() in taken:
+            name = f"{name}_{index}"
+        taken.add(name.lower())
+        names.append(name)
+    return names

@@ -1,0 +1,80 @@
+"""Saved detections, in any of the result formats."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError
+from .formats import box_rows, coco, cvat, mot, uavdt, visdrone, yolo
+from .formats.folders import files, subfolders
+from .records import BoxTable, Dataset, Video
+
+RESULT_FORMATS = ("mot", "coco", "visdrone", "uavdt", "cvat", "yolo")
+_NOT_RESULTS = {"classes.txt", "labels.txt", "license.txt", "log.txt", "readme.txt"}
+
+
+def read_results(path: Path | str, dataset: Dataset | None = None) -> dict[str, BoxTable]:
+    """The detections of each video, from one file or a folder of them.
+
+    `dataset` supplies what some formats leave out: COCO's image and category ids, the frame size
+    for YOLO and the order of named classes. Classes past its last are kept, for scoring as one.
+    """
+    path = Path(path)
+    results: dict[str, BoxTable] = {}
+    sources: dict[str, Path] = {}
+    for source, tables in _read_all(path, dataset):
+        for name, table in tables.items():
+            if sources.setdefault(name, source) != source:
+                raise InputError(f"{source}: {sources[name]} has results for {name!r} too")
+            results[name] = table
+    if not results:
+        raise InputError(f"{path}: holds no results (.txt, .csv, .json, .xml or YOLO folders)")
+    if dataset and dataset.layout == "visdrone":
+        return {name: visdrone.without_unscored(table) for name, table in results.items()}
+    return results
+
+
+def write_results(
+    folder: Path,
+    video: Video,
+    classes: Sequence[str],
+    format: str = "mot",
+    category_ids: Sequence[int] | None = None,
+) -> Path:
+    """Save `video.labels` as detections, in one step, and return the path written.
+
+    `category_ids` gives COCO's id of each class; without it they count from 1.
+    """
+    if format not in RESULT_FORMATS:
+        raise InputError(f"no result format {format!r}; choose from {', '.join(RESULT_FORMATS)}")
+    if not (np.isfinite(video.labels.xywh).all() and np.isfinite(video.labels.score).all()):
+        raise InputError(f"{video.name}: some detections have no finite box or score")
+    video = replace(video, labels=video.labels.best_first())
+    if format == "coco":
+        return coco.write_results(folder, video, classes, category_ids)
+    if format == "cvat":
+        return cvat.write_results(folder, video, classes)
+    module = {"mot": mot, "visdrone": visdrone, "uavdt": uavdt, "yolo": yolo}[format]
+    return module.write_results(folder, video)
+
+
+def _read_all(path: Path, dataset: Dataset | None) -> Iterator[tuple[Path, dict[str, BoxTable]]]:
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    listed = files(path, ".txt", ".csv", ".json", ".xml")
+    listed = [file for file in listed if file.name.lower() not in _NOT_RESULTS]
+    for file in listed if path.is_dir() else [path]:
+        if file.suffix.lower() == ".xml":
+            yield file, cvat.read_results(file, dataset)
+        elif file.suffix.lower() != ".json":
+            zero_is_region = dataset is None or dataset.layout == "visdrone"
+            yield file, {file.stem: box_rows.read_detections(file, zero_is_region)}
+        # A JSON object among the results is something else, such as their saved scores.
+        elif not isinstance(entries := coco.read_json(file), dict) or file == path:
+            yield file, coco.read_results(file, entries, dataset)
+    if all(file.suffix.lower() == ".json" for file in listed):
+        videos = {video.name: video for video in dataset.videos} if dataset else {}
+        for folder in filter(yolo.is_result_folder, subfolders(path)):
+            yield folder, {folder.name: yolo.read_results(folder, videos.get(folder.name))}

@@ -75,7 +75,7 @@ def test_a_crop_shows_the_pixels_under_its_box(tmp_path):
     pixels = cv2.imdecode(np.frombuffer(b64decode(crop["href"].split(",")[1]), np.uint8), 1)
     rows, columns = np.nonzero(pixels[..., 2])
     assert (columns.min() + int(crop["x"]), rows.min() + int(crop["y"]), len(rows)) == (70, 10, 400)
-    assert figure.find(".//small").text == "b, frame 5"
+    assert [line.text for line in figure.iter("small")] == ["b", "frame 5, 20×20 px"]
 
 
 def test_without_frames_it_says_why_there_are_no_crops(tmp_path):

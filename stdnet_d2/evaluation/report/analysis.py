@@ -117,7 +117,7 @@ class Analysis:
     def spread(self, worst_first: BoxTable, count: int) -> BoxTable:
         """The worst boxes, at most one from any 30 frames: neighbours repeat the same mistake."""
         videos = self.pool.video_of(worst_first.frame)
-        quota = max(3, math.ceil(count / max(len(np.unique(videos)), 1)))
+        quota = math.ceil(count / max(len(np.unique(videos)), 1))
         taken: Counter[int] = Counter()
         eligible = np.ones(len(videos), bool)
         rows: list[int] = []

@@ -35,8 +35,8 @@ def gallery(analysis: Analysis, mistakes: BoxTable, are_labels: bool) -> list[Ma
             rows.append([video.name, frame + 1, what, *(f"{value:.5g}" for value in box)])
             continue
         picture = _picture(image, box, _outlines(analysis, mistakes.frame[i], box, are_labels))
-        place = tag("small", f"{video.name}, frame {frame + 1}")
-        caption = tag("figcaption", f"{what}, {box[2]:.0f}×{box[3]:.0f} px", place)
+        place = tag("small", f"frame {frame + 1}, {box[2]:.0f}×{box[3]:.0f} px")
+        caption = tag("figcaption", what, tag("small", video.name), place)
         figures.append(tag("figure", picture, caption))
 
     legend = tag("p", "Labels are blue and detections orange. The mistake has the thick outline.")

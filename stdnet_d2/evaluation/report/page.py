@@ -25,9 +25,10 @@ h2 { margin: 2.2rem 0 .4rem; border-bottom: 1px solid #d8dde4 }
 h3 { font-size: 1rem; margin: .4rem 0 }
 small { display: block; color: #5a6472 }
 figure { margin: 0 }
-.scroll { overflow-x: auto; margin: .8rem 0 }
+.scroll { overflow: auto; width: fit-content; max-width: 100%; max-height: 36rem; margin: .8rem 0 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; white-space: nowrap }
 th, td { padding: .15rem .8rem; text-align: right }
+th { position: sticky; top: 0; background: #fff }
 th:first-child, td:first-child { text-align: left }
 tbody tr:nth-child(odd) { background: #f3f5f8 }
 .tiles { display: flex; flex-wrap: wrap; gap: .5rem }

@@ -2,11 +2,13 @@
 
 import argparse
 import json
+import sys
 from dataclasses import replace
 from pathlib import Path
 
 from ..data import load_dataset, read_results
 from ..evaluation import PROTOCOLS, format_scores
+from ..evaluation.doubts import find_doubts
 from ..evaluation.matching import class_matchers
 from ..evaluation.pooling import pool_videos
 from ..evaluation.report import render_report
@@ -38,17 +40,21 @@ def run(args: argparse.Namespace) -> None:
         dataset = replace(whole, videos=videos)
 
     pool = pool_videos(dataset, detections, args.protocol, args.class_agnostic)
-    del detections
+    del detections  # the pool holds a copy, and results can run to gigabytes
     matchers = class_matchers(pool)
     scores = summarize(matchers)
     name = args.results.resolve().name
     print(f"Scored {len(dataset.videos)} of the {len(whole.videos)} videos of {dataset.name}")
     print(format_scores({name: scores}, args.protocol))
+    for doubt in find_doubts(pool):
+        print(f"Warning: {doubt}", file=sys.stderr)
 
     if args.json:
         _write(args.json, json.dumps({"protocol": args.protocol, **scores}, indent=2) + "\n")
     if args.report:
-        page = render_report(pool, matchers, scores, f"{name} on {dataset.name}")
+        page = render_report(
+            pool, matchers, scores, f"{name} on {Path(dataset.name).name or dataset.name}"
+        )
         _write(args.report / "index.html", page)
 
 

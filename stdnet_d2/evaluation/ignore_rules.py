@@ -34,12 +34,12 @@ def drop_half_covered(
     """VisDrone: drop a label or detection if the regions together cover half of it."""
     if not len(regions):
         return video.labels, detections
-    if video.frames is None:
+    if video.size is None:
         raise InputError(
             f"{video.name}: VisDrone's rule cuts ignore regions at the frame's edge, so it needs "
             "the frame size; put at least this sequence's first frame beside the labels"
         )
-    size = np.array(video.frames.size)
+    size = np.array(video.size)
     masks = {
         frame: _Mask(_whole_pixels(regions.xywh[rows]), size)
         for frame, rows in regions.rows_by_frame()

@@ -78,7 +78,7 @@ def _check_names(dataset: Dataset, detections: Mapping[str, BoxTable]) -> None:
     if missing := names - detections.keys():
         raise InputError(
             f"the results lack {len(missing)} of the {len(names)} sequences of {dataset.name}: "
-            f"{_some(missing)}. Add an empty file for a sequence without detections, or pass "
+            f"{_some(missing)}; add an empty file for a sequence without detections, or pass "
             "--subset to score only those that have results"
         )
 

@@ -55,3 +55,24 @@ def test_category_ids_with_gaps(tmp_path):
     scores = json.loads(output.read_text())
     assert [scores[f"AP-kind{c}"] for c in (1, 3, 7)] == [100, 0, 100]
     assert scores["protocol"] == "coco"
+
+
+def test_results_of_one_class_on_labels_of_several_draw_a_warning(evaluate, tmp_path, capsys):
+    evaluate("--subset")
+    assert not capsys.readouterr().err
+    next(tmp_path.rglob("M0203_gt_whole.txt")).write_text("1,1,10,10,8,8,1,1,3\n")
+    evaluate("--subset")
+    assert "pass --class-agnostic" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("frame", "warns"), [(11, False), (2, True)])
+def test_results_on_unlisted_frames_draw_a_warning(tmp_path, capsys, frame, warns):
+    labels = {
+        "videos": [{"id": 1, "name": "a"}],
+        "images": [{"id": i, "video_id": 1, "frame_id": i} for i in (0, 10)],
+        "categories": [{"id": 1, "name": "drone"}],
+    }
+    (tmp_path / "labels.json").write_text(json.dumps(labels))
+    (tmp_path / "a.txt").write_text(f"{frame},-1,10,10,8,8,0.9,1,-1,-1\n")
+    main(["evaluate", str(tmp_path / "labels.json"), str(tmp_path / "a.txt")])
+    assert ("does not list" in capsys.readouterr().err) == warns

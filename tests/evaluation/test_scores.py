@@ -58,7 +58,7 @@ def test_results_without_a_class_need_one_class():
 @pytest.mark.parametrize(
     ("detections", "message"),
     [
-        ({}, r"lack 1 of the 1 sequences of clips: a\..*--subset"),
+        ({}, r"lack 1 of the 1 sequences of clips: a;.*--subset"),
         ({"a": ONE, "b": ONE}, "sequences that clips lacks: b"),
         ({"a": BoxTable.of(0, BOX, 2)}, "of class 3"),
         ({"a": BoxTable.of(0, [BOX, BOX], score=[1, np.nan])}, "a: detection 2 .* not finite"),

@@ -49,6 +49,8 @@ def write_results(
     """
     if format not in RESULT_FORMATS:
         raise InputError(f"no result format {format!r}; choose from {', '.join(RESULT_FORMATS)}")
+    if video.name in ("", "..") or "\0" in video.name or Path(video.name).name != video.name:
+        raise InputError(f"{video.name!r} cannot be the name of a result file")
     if not (np.isfinite(video.labels.xywh).all() and np.isfinite(video.labels.score).all()):
         raise InputError(f"{video.name}: some detections have no finite box or score")
     video = replace(video, labels=video.labels.best_first())

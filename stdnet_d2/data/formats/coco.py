@@ -29,6 +29,7 @@ from .text import checked_class_names, read_text
 LAYOUT = "COCO or COCO-VID: a .json file, with its images or videos beside it or one folder up"
 
 Entry = dict[str, Any]
+_FIRST_NAMED_TRACK = 10**9  # ids such as UUIDs get numbers clear of the numeric ones
 
 
 @dataclass
@@ -152,8 +153,6 @@ def read_results(path: Path, entries: Any, dataset: Dataset | None) -> dict[str,
         covered = [video.name for video in videos if video.image_ids]
         for name in [path.stem] if path.stem in covered or not covered else covered:
             found.setdefault(name, [])
-    if found.keys() != (safe := dict(zip(unique_names(list(found)), found, strict=True))).keys():
-        raise InputError(f"{path}: {min(found.keys() - safe.keys())!r} is no usable video name")
     return {name: table_of(boxes) for name, boxes in found.items()}
 
 
@@ -219,8 +218,8 @@ def _bbox(entry: Entry) -> list[float]:
 def _track(entry: Entry, named: dict[str, int]) -> int:
     keys = ("instance_id", "id_track", "track_id")
     value = next((entry[key] for key in keys if entry.get(key) is not None), -1)
-    if isinstance(value, str):
-        return -1 if value == "-1" else named.setdefault(value, len(named))
+    if isinstance(value, str) and not value.removeprefix("-").isdecimal():
+        return named.setdefault(value, _FIRST_NAMED_TRACK + len(named))
     return max(integer(value, "the track id"), -1)
 
 

@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ...errors import InputError
 from ..frames import ImageFiles
 from ..records import Dataset
@@ -69,7 +67,7 @@ def frame_dicts(dataset: Dataset) -> list[dict[str, Any]]:
                     "height": height,
                     "video": video.name,
                     "frame_id": frame,
-                    "annotations": [boxes[row] for row in rows_of.get(frame, np.empty(0, int))],
+                    "annotations": [boxes[row] for row in rows_of.get(frame, ())],
                 }
             )
     return records

@@ -72,7 +72,7 @@ def unique_names(paths: Sequence[str]) -> list[str]:
         return [*path.parent.parts, path.stem if is_media else path.name]
 
     def safe(text: str) -> str:
-        text = re.sub(r'[\x00-\x1f<>:"/|?*]', "_", text)
+        text = re.sub(r'[\x00-\x1f<>:"/|?*]', "_", text.strip())
         return text.encode(errors="replace")[-200:].decode(errors="ignore").lstrip(".") or "_"
 
     stems = [safe(parts(path)[-1]) for path in paths]

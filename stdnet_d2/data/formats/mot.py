@@ -11,6 +11,7 @@ from ...errors import InputError
 from ..records import ANY_CLASS, BoxTable, Dataset, Video
 from .box_rows import CLASS, SCORE, class_column, read_label_boxes, write_detections
 from .folders import find, frames_if_present, subfolders
+from .named_boxes import frame_size
 from .text import MAX_SETTINGS_BYTES, read_class_names, read_text
 
 LAYOUT = "MOTChallenge: <seq>/img1/000001.jpg, <seq>/gt/gt.txt"
@@ -71,10 +72,11 @@ def _read_sequence(folder: Path, classes: Sequence[str] | None) -> Video:
         lines = read_text(path, MAX_SETTINGS_BYTES).split("\n")
         try:
             info.read_file((line.strip() for line in lines), str(path))
-            keys = {key: value for part in info.values() for key, value in part.items()}
-            image_folder = keys.get("imdir", image_folder).strip("\"'")
-            if "imwidth" in keys and "imheight" in keys:
-                size = int(keys["imwidth"]), int(keys["imheight"])
+            keys = {
+                key: value.strip("\"'") for part in info.values() for key, value in part.items()
+            }
+            image_folder = keys.get("imdir", image_folder)
+            size = frame_size(keys.get("imwidth"), keys.get("imheight"))
         except (configparser.Error, ValueError) as error:
             raise InputError(f"{path}: {error}") from error
     frames = frames_if_present(find(folder, image_folder))

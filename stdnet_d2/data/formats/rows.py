@@ -14,9 +14,10 @@ from .text import read_text
 MAX_VALUE = 2**53  # past this, whole numbers are no longer exact
 _MAX_HEADING_LINES = 100
 _NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.I | re.A)
+_COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A)")  # but not a spreadsheet's #REF! or #N/A
 _PADDING = ' \t,;"\xa0\x1a'
 
-# What headers call the columns whose place matters. No format has a box's far corner.
+# What headers call the columns whose place matters.
 _HEADER_WORDS = {
     "frame": "frame frameid frameindex frameidx framenumber frameno",
     "id": "id trackid targetid objectid track",
@@ -28,7 +29,7 @@ _HEADER_WORDS = {
     "h": "h height bbheight bboxheight",
     "score": "score conf confidence flag",
     "class": "class classid cls category categoryid objectcategory label",
-    "corner": "x2 y2 xmax ymax xbr ybr right bottom",
+    "corner": "x2 y2 xmax ymax xbr ybr right bottom",  # known, so as not to pass for w and h
 }
 _COLUMN_OF = {word: name for name, words in _HEADER_WORDS.items() for word in words.split()}
 
@@ -68,11 +69,14 @@ class Rows:
 def read_rows(path: Path, columns: Sequence[str]) -> Rows:
     """Parse rows split by commas, semicolons, tabs or spaces, below any title and header.
 
-    `columns` names what the format expects; a header that contradicts it is an error.
+    `columns` names what the format expects. A header may give them in another order.
     """
     lines = read_text(path).split("\n")
-    if not _blank_heading(path, lines, columns):
+    header = _blank_heading(path, lines, columns)
+    if not any(lines):
         return Rows(path, np.empty((0, len(columns))), lines)
+    if header and (order := _column_order(path, header, columns)) != list(range(len(header))):
+        lines = _picked(path, _with_plain_commas(path, lines), order, len(header))
     try:
         values = np.loadtxt(lines, delimiter=",", comments=None, ndmin=2)
     except ValueError:
@@ -100,49 +104,71 @@ def _numbered(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
     return ((number, line) for number, line in enumerate(lines, 1) if line)
 
 
-def _blank_heading(path: Path, lines: list[str], columns: Sequence[str]) -> bool:
-    """Empty the lines above the first row, and say whether there is a row."""
-    titles, has_header = [], False
+def _blank_heading(path: Path, lines: list[str], columns: Sequence[str]) -> list[str]:
+    """Empty the lines above the first row. Return the header's cells, if there is one."""
+    header: list[str] = []
+    titles: list[int] = []
     for index, line in enumerate(lines):
-        cells = re.split(r'[\s,;"]+', line[:1000].strip(_PADDING))
-        numbers = [bool(_NUMBER.fullmatch(cell)) for cell in cells]
-        # A damaged first row still has more numbers than words, and must not pass for a title.
-        if 2 * sum(numbers) > len(cells) and not cells[0].startswith("#"):
-            return True
-        if _is_header(f"{path}:{index + 1}", line[:1000], columns):
-            has_header = True
-        elif numbers[0]:
-            return True
-        elif cells[0] and not cells[0].startswith("#"):
+        words = re.split(r'[\s,;"]+', line[:1000].strip(_PADDING))
+        numbers = [bool(_NUMBER.fullmatch(word)) for word in words]
+        # A damaged first row must not pass for a title.
+        if not _COMMENT.match(line) and (numbers[0] or 2 * sum(numbers) > len(words)):
+            return header
+        cells = line[:1000].lstrip("# ").rstrip(_PADDING)
+        names = re.split(r"[,;\t]", cells) if re.search(r"[,;\t]", cells) else cells.split()
+        if sum(_plain(name) in _COLUMN_OF for name in names) >= 3:
+            header = names
+        elif words[0] and not _COMMENT.match(line):
             titles.append(index + 1)
         lines[index] = ""
         if len(titles) > _MAX_HEADING_LINES:
             break
-    if len(titles) > (_MAX_HEADING_LINES if has_header else 0):
+    if len(titles) > (_MAX_HEADING_LINES if header else 0):
         raise InputError(f"{path}:{titles[0]}: expected rows of numbers: {','.join(columns)}")
-    return False
+    return header
 
 
-def _is_header(place: str, line: str, columns: Sequence[str]) -> bool:
-    cells = re.split(r"[,;\t]", line) if re.search(r"[,;\t]", line) else line.lstrip("# ").split()
-    names = [_COLUMN_OF.get(re.sub(r"[\W_]", "", cell.lower())) for cell in cells]
-    if sum(name is not None for name in names) < 3:
-        return False
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def _column_order(path: Path, header: Sequence[str], columns: Sequence[str]) -> list[int]:
+    """Where the header puts each of `columns`, up to the first that it lacks."""
+    names = [_COLUMN_OF.get(_plain(cell), _plain(cell)) for cell in header]
     if "cx" in columns:
         names = [f"c{name}" if name in ("x", "y") else name for name in names]
-    # MOT's own header ends in x,y,z, a place in the world, so only a name's first use counts.
-    for index, (name, expected) in enumerate(zip(names, columns, strict=False)):
-        if name not in (None, expected, *columns[:index]) or name in columns[:index][:2]:
-            raise InputError(
-                f"{place}: the header calls column {index + 1} {cells[index].strip()!r}, "
-                f"but rows here are {','.join(columns)}; rewrite the file in that order"
-            )
-    return True
+    # MOT's own header ends in x,y,z, a place in the world, so a name's first use counts.
+    places = [names.index(c) if c in names else None for c in map(_plain, columns)]
+    in_order = all(place in (index, None) for index, place in enumerate(places))
+    order: list[int] = []
+    for index, place in enumerate(places):
+        # Among columns in their usual order, an unfamiliar name is another word for the usual one.
+        if in_order and index < len(names) and names[index] not in _HEADER_WORDS:
+            place = index
+        if place is None:
+            break
+        order.append(place)
+    if len(order) <= columns.index("h") or any(p is not None for p in places[len(order) :]):
+        raise InputError(
+            f"{path}: the header ({','.join(header)}) has no column {columns[len(order)]}; "
+            f"rows here are {','.join(columns)}"
+        )
+    return order
+
+
+def _picked(path: Path, lines: Sequence[str], order: Sequence[int], width: int) -> list[str]:
+    picked = list(lines)
+    for number, line in _numbered(lines):
+        if not max(order) < len(cells := line.split(",")) <= width:
+            raise InputError(f"{path}:{number}: {len(cells)} columns; the header has {width}")
+        picked[number - 1] = ",".join([cells[index] for index in order])
+    return picked
 
 
 def _with_plain_commas(path: Path, lines: list[str]) -> list[str]:
     """The same lines, without comments, quotes and trailing separators, split by commas."""
-    lines = [line.partition("#")[0].replace('"', "").rstrip(_PADDING).strip() for line in lines]
+    lines = [line.replace('"', "").rstrip(_PADDING).strip() for line in lines]
+    lines = ["" if line[:1] == "#" and _COMMENT.match(line) else line for line in lines]
     number, first = next(_numbered(lines), (1, ""))
     if not first:
         raise InputError(f"{path}: holds no rows of numbers")

@@ -36,6 +36,8 @@ def checked_class_names(names: Sequence[str], source: Path | str) -> tuple[str, 
     if not names:
         raise InputError(f"{source}: names no classes")
     for name, count in Counter(names).items():
+        if not name.strip():
+            raise InputError(f"{source}: a class has an empty name")
         if count > 1:
             raise InputError(f"{source}: the class {name!r} is listed {count} times")
         if "\0" in name:

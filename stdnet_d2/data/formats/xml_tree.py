@@ -40,5 +40,5 @@ def read_xml(path: Path) -> Element:
     except InputError:
         raise
     except (expat.ExpatError, LookupError, ValueError) as error:  # the last two: its encoding
-        refuse(f"not readable XML: {error}")
+        refuse(f"not readable XML: {str(error).partition(': line')[0]}")
     return builder.close()

@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--anchors",
         type=int,
-        default=3,
+        default=6,
         metavar="N",
         help="how many anchors to suggest (default: %(default)s)",
     )

@@ -9,7 +9,10 @@ setup(
     # configs/ travels with the package, so an installed copy can train too.
     packages=[*find_packages(include=["stdnet_d2*"]), "stdnet_d2.configs"],
     package_dir={"stdnet_d2.configs": "configs"},
-    package_data={"stdnet_d2.configs": ["*.yaml", "*/*.yaml"]},
+    package_data={
+        "stdnet_d2": ["weights/*.pth", "evaluation/report/*"],
+        "stdnet_d2.configs": ["*.yaml", "*/*.yaml"],
+    },
     # Detectron2 is not on PyPI. It brings torch, torchvision, fvcore and pycocotools.
     install_requires=[
         "av>=14.1",
@@ -17,6 +20,7 @@ setup(
         "numba>=0.60",
         "numpy",
         "opencv-python-headless>=4.8",
+        "pillow",
         "pyyaml",
         "safetensors",
         "tabulate",

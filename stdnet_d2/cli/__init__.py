@@ -5,6 +5,7 @@ dependencies inside `run`, so that `--help` and the commands without a model sta
 """
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -22,6 +23,8 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> None:
     argv = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a name that the terminal cannot show is no fault
     parser = argparse.ArgumentParser(
         prog="stdnet-d2", description="Very small object detection in video."
     )

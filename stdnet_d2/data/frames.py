@@ -16,6 +16,7 @@ from .records import MAX_FRAME
 
 VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".ts", ".webm", ".wmv"}
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+_END_SLACK = 1.0  # seconds that a whole video may end before its header says
 
 NumberedFrames = Iterator[tuple[int, np.ndarray]]
 
@@ -37,6 +38,11 @@ class FrameSource(ABC):
     @property
     def fps(self) -> float:
         return 30.0
+
+    @property
+    def stated_length(self) -> int | None:
+        """The frame count as far as it is known without reading the video, for progress bars."""
+        return len(self.indices)
 
     @cached_property
     def size(self) -> tuple[int, int]:
@@ -80,6 +86,11 @@ class VideoFile(FrameSource):
         with self._open() as stream:
             return float(stream.average_rate or super().fps)
 
+    @property
+    def stated_length(self) -> int | None:
+        with self._open() as stream:
+            return stream.frames or None
+
     def read(self, indices: Sequence[int] | None = None) -> NumberedFrames:
         wanted = None if indices is None else set(indices)
         if wanted is not None and not wanted:
@@ -109,6 +120,11 @@ class VideoFile(FrameSource):
                 yield index, frame
             if index < 0:
                 raise InputError(f"{self.path}: the video holds no frames")
+            # A file that is cut short often just ends, with no error from the decoder.
+            if stream.duration and frame.pts is not None:
+                stated = (stream.start_time or 0) + stream.duration
+                if (stated - frame.pts - frame.duration) * stream.time_base > _END_SLACK:
+                    raise InputError(f"{self.path}: cut off after frame {index + 1}")
 
     @cached_property
     def _timestamps(self) -> np.ndarray:

@@ -1,0 +1,8 @@
+_BASE_: Base-FPN.yaml
+MODEL:
+  RPN:
+    POST_NMS_TOPK_TRAIN: 2000
+  ROI_HEADS:
+    NAME: CascadeROIHeads
+  ROI_BOX_HEAD:
+    CLS_AGNOSTIC_BBOX_REG: True

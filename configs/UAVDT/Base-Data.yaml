@@ -1,0 +1,4 @@
+DATASETS:
+  TRAIN: ("uavdt_train",)
+  TEST: ("uavdt_test",)
+  MERGE_CLASSES: True

@@ -1,0 +1,2 @@
+_BASE_: [stdnet_pp.yaml, ../Base-ST.yaml]
+OUTPUT_DIR: output/uavdt/stdnet_st_pp

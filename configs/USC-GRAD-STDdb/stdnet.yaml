@@ -1,0 +1,2 @@
+_BASE_: [../Base-STDnet.yaml, Base-Data.yaml]
+OUTPUT_DIR: output/usc/stdnet

@@ -1,0 +1,2 @@
+_BASE_: [../Base-STDnet-pp.yaml, Base-Data.yaml]
+OUTPUT_DIR: output/usc/stdnet_pp

@@ -1,0 +1,2 @@
+_BASE_: [../Base-Cascade-FPN.yaml, ../Base-t.yaml, Base-Data.yaml]
+OUTPUT_DIR: output/visdrone/cascade_fpn_t

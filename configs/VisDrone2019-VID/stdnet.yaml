@@ -1,0 +1,2 @@
+_BASE_: [../Base-STDnet.yaml, Base-Finetune.yaml]
+OUTPUT_DIR: output/visdrone/stdnet

@@ -1,0 +1,95 @@
+"""Data loaders that give Detectron2's model inputs. Frames are never resized."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from detectron2.config import CfgNode
+from detectron2.structures import Boxes, Instances
+from detectron2.utils import comm
+from torch.utils.data import DataLoader, IterableDataset
+
+from ..errors import InputError
+from .crops import Cropper
+from .records import Dataset, Video
+from .sampling import SampleStream
+from .selection import load_training_set, load_with_frames
+
+ModelInput = dict[str, Any]
+
+
+def model_input(image: np.ndarray, color_format: str) -> ModelInput:
+    """A BGR (H, W, 3) frame as a model takes it. The tensor stays channels-last in memory."""
+    if color_format == "RGB":
+        image = cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+    tensor = torch.from_numpy(np.require(image, requirements="CW")).permute(2, 0, 1)
+    return {"image": tensor, "height": image.shape[0], "width": image.shape[1]}
+
+
+class _TrainingInputs(IterableDataset):
+    def __init__(self, stream: SampleStream, color_format: str) -> None:
+        self.stream = stream
+        self.color_format = color_format
+
+    def __iter__(self) -> Iterator[ModelInput]:
+        # torch's generator differs between processes and workers, and follows cfg.SEED.
+        rng = np.random.default_rng(int(torch.randint(2**62, ())))
+        for sample in self.stream(rng):
+            yield {
+                **model_input(sample.image, self.color_format),
+                "instances": Instances(
+                    sample.image.shape[:2],
+                    gt_boxes=Boxes(torch.from_numpy(sample.boxes).float()),
+                    gt_classes=torch.from_numpy(sample.classes),
+                ),
+                "ignore_boxes": torch.from_numpy(sample.ignored).float(),
+            }
+
+
+def build_video_train_loader(cfg: CfgNode, dataset: Dataset | None = None) -> DataLoader:
+    """Endless batches from `dataset`, or from cfg.DATASETS.TRAIN."""
+    dataset = dataset or load_training_set(cfg.DATASETS.TRAIN, cfg.DATASETS.MERGE_CLASSES)
+    batch_size, left_over = divmod(cfg.SOLVER.IMS_PER_BATCH, comm.get_world_size())
+    if left_over or batch_size < 1:
+        raise InputError("SOLVER.IMS_PER_BATCH must be a multiple of the number of processes")
+    # On a CPU, workers would only take cores from the model.
+    workers = 0 if cfg.MODEL.DEVICE == "cpu" else cfg.DATALOADER.NUM_WORKERS
+    cropper = Cropper(
+        cfg.INPUT.TRAIN_CROP_SIZE,
+        cfg.INPUT.OBJECT_CROP_FRACTION,
+        cfg.INPUT.RANDOM_FLIP,
+        cfg.INPUT.COLOR_JITTER,
+    )
+    buffer_bytes = cfg.DATALOADER.SHUFFLE_BUFFER_MB * 2**20 // max(workers, 1)
+    inputs = _TrainingInputs(SampleStream(dataset.videos, cropper, buffer_bytes), cfg.INPUT.FORMAT)
+    return DataLoader(inputs, batch_size, num_workers=workers, collate_fn=list)
+
+
+class VideoTestLoader:
+    """Each video's frames in order, one a batch, marked with "video" and "frame_index"."""
+
+    def __init__(self, videos: Sequence[Video], color_format: str, max_frames: int = 0) -> None:
+        self.videos = [
+            (video.name, video.frames, video.frames.indices[: max_frames or None])
+            for video in videos
+            if video.frames is not None
+        ]
+        self.color_format = color_format
+
+    def __len__(self) -> int:
+        return sum(len(indices) for _, _, indices in self.videos)
+
+    def __iter__(self) -> Iterator[list[ModelInput]]:
+        for name, frames, indices in self.videos:
+            for index, image in frames.read(indices):
+                yield [
+                    {**model_input(image, self.color_format), "video": name, "frame_index": index}
+                ]
+
+
+def build_video_test_loader(cfg: CfgNode, dataset_name: str) -> VideoTestLoader:
+    """This process's share of a dataset: whole videos, because linking needs every frame."""
+    videos = load_with_frames(dataset_name).videos[comm.get_rank() :: comm.get_world_size()]
+    return VideoTestLoader(videos, cfg.INPUT.FORMAT, cfg.TEST.MAX_FRAMES_PER_VIDEO)

@@ -1,0 +1,23 @@
+"""Trained models that ship with the package, by name. MODEL_ZOO.md describes them."""
+
+from pathlib import Path
+
+from .errors import InputError
+
+_WEIGHTS = Path(__file__).parent / "weights"
+
+
+def zoo_names() -> list[str]:
+    return sorted(path.stem for path in _WEIGHTS.glob("*.pth"))
+
+
+def find_checkpoint(model: str | Path) -> str:
+    """The location of a zoo model, a checkpoint file, or weights such as timm://resnet50.tv_in1k."""
+    model = str(model)
+    if "://" in model or Path(model).is_file():
+        return model
+    if model in zoo_names():
+        return str(_WEIGHTS / f"{model}.pth")
+    raise InputError(
+        f"{model}: neither a checkpoint file nor a zoo model ({', '.join(zoo_names())})"
+    )

@@ -1,0 +1,6 @@
+"""Importing this package puts its models in Detectron2's registries."""
+
+from .ignore_aware_rcnn import IgnoreAwareRCNN
+from .stdnet import STDnet
+
+__all__ = ["IgnoreAwareRCNN", "STDnet"]

@@ -1,0 +1,79 @@
+"""The early and the late convolutions: a ResNet that never goes below stride 4."""
+
+from contextlib import ExitStack
+
+import torch
+import torch.nn.functional as F
+from detectron2.config import CfgNode
+from detectron2.layers import Conv2d, ShapeSpec
+from detectron2.modeling import BACKBONE_REGISTRY
+from detectron2.modeling.backbone.resnet import BasicBlock, BasicStem, BottleneckBlock, ResNet
+from torch import Tensor, nn
+
+
+class STDnetBackbone(ResNet):
+    """conv1 to conv3 see the whole frame, and conv4 only the regions.
+
+    The layers keep Detectron2's names, so ImageNet and Faster R-CNN weights load as they are.
+    """
+
+    def __init__(
+        self, stem: nn.Module, stages: list[list[nn.Module]], freeze_at: int, strip_padding: bool
+    ) -> None:
+        super().__init__(stem, stages, out_features=["res3", "res4"], freeze_at=freeze_at)
+        self.strip_padding = strip_padding
+
+    def forward(self, images: Tensor) -> dict[str, Tensor]:
+        return {"res3": self.res3(self.res2(self.stem(images)))}
+
+    def late_convolutions(self, regions: Tensor) -> Tensor:
+        """(R, C, S, S) -> (R, C', S, S). No region sees another's features."""
+        # On the batch axis each region has its own zero border: STDnet++'s padding (Fig. 4b).
+        # The strip differs only in batch statistics, so it is needed only in training.
+        if self.strip_padding and self.training:
+            return _run_as_strip(self.res4, regions)
+        return self.res4(regions)
+
+
+def _run_as_strip(stage: nn.Module, regions: Tensor) -> Tensor:
+    """STDnet's original padding (Fig. 4a): one row of regions with a zero column between them."""
+    count, size = len(regions), regions.shape[-1]
+    strip = F.pad(regions, (0, 1)).permute(1, 2, 0, 3).flatten(2)[None, ..., :-1]
+    inside = torch.arange(strip.shape[-1], device=strip.device) % (size + 1) < size
+    with ExitStack() as hooks:
+        for conv in stage.modules():
+            if isinstance(conv, Conv2d):
+                for layer in filter(None, (conv, conv.norm)):
+                    hooks.enter_context(layer.register_forward_pre_hook(lambda _, x: x[0] * inside))
+        strip = stage(strip)
+    return F.pad(strip[0], (0, 1)).unflatten(2, (count, size + 1))[..., :-1].permute(2, 0, 1, 3)
+
+
+def build_stage(cfg: CfgNode, stage: int) -> list[nn.Module]:
+    """The residual blocks of conv2, 3, 4 or 5, all at stride 1."""
+    resnets, index = cfg.MODEL.RESNETS, stage - 2
+    widths = [resnets.STEM_OUT_CHANNELS, *cfg.MODEL.STDNET.STAGE_CHANNELS]
+    width = widths[index + 1]
+    shape = {"in_channels": widths[index], "out_channels": width, "norm": resnets.NORM}
+    count = cfg.MODEL.STDNET.STAGE_BLOCKS[index]
+    if cfg.MODEL.STDNET.BOTTLENECK:
+        blocks = ResNet.make_stage(BottleneckBlock, count, bottleneck_channels=width // 4, **shape)
+    else:
+        blocks = ResNet.make_stage(BasicBlock, count, **shape)
+    if stage == 3:
+        # Dilation stands in for the stride that conv3 gives up, so its filters keep their scale.
+        convs = [m for m in nn.Sequential(*blocks).modules() if isinstance(m, Conv2d)]
+        for conv in [conv for conv in convs if conv.kernel_size == (3, 3)][1:]:
+            conv.dilation = conv.padding = (2, 2)
+    return blocks
+
+
+@BACKBONE_REGISTRY.register()
+def build_stdnet_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> STDnetBackbone:
+    resnets = cfg.MODEL.RESNETS
+    return STDnetBackbone(
+        BasicStem(input_shape.channels, resnets.STEM_OUT_CHANNELS, resnets.NORM),
+        [build_stage(cfg, stage) for stage in (2, 3, 4)],
+        freeze_at=cfg.MODEL.BACKBONE.FREEZE_AT,
+        strip_padding=cfg.MODEL.STDNET.PADDING == "strip",
+    )

@@ -1,0 +1,139 @@
+"""One region proposal network, run on the regions' conv4 features."""
+
+import math
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from detectron2.config import CfgNode, configurable
+from detectron2.layers import Conv2d, ShapeSpec
+from detectron2.modeling import PROPOSAL_GENERATOR_REGISTRY
+from detectron2.modeling.box_regression import Box2BoxTransform
+from detectron2.modeling.sampling import subsample_labels
+from torch import Tensor, nn
+from torchvision.ops import batched_nms
+
+from .regions import STRIDE, Proposals, Regions, centre_cells
+from .targets import Targets, box_loss
+
+
+@PROPOSAL_GENERATOR_REGISTRY.register()
+class RegionRPN(nn.Module):
+    anchor_sizes: Tensor  # (A, 2)
+
+    @configurable
+    def __init__(
+        self,
+        *,
+        in_channels: int,
+        channels: int,
+        anchor_sizes: Tensor,
+        iou_thresholds: tuple[float, float],
+        samples_per_image: int,
+        positive_fraction: float,
+        box_loss_type: str,
+        proposals_per_region: int,
+        score_thresh: float,
+        nms_thresh: float,
+    ) -> None:
+        super().__init__()
+        self.iou_thresholds = iou_thresholds
+        self.samples_per_image = samples_per_image
+        self.positive_fraction = positive_fraction
+        self.box_loss_type = box_loss_type
+        self.proposals_per_region = proposals_per_region
+        self.score_thresh = score_thresh
+        self.nms_thresh = nms_thresh
+        self.transform = Box2BoxTransform((1.0, 1.0, 1.0, 1.0))
+        self.register_buffer("anchor_sizes", anchor_sizes)
+        self.hidden = Conv2d(in_channels, channels, 3, activation=F.relu_)
+        self.predictor = nn.Linear(channels, len(anchor_sizes) * 5)  # objectness and four deltas
+        nn.init.normal_(self.predictor.weight, std=0.01)
+        nn.init.zeros_(self.predictor.bias)
+
+    @classmethod
+    def from_config(cls, cfg: CfgNode, input_shape: dict[str, ShapeSpec]) -> dict[str, Any]:
+        stdnet, rpn = cfg.MODEL.STDNET, cfg.MODEL.RPN
+        # Until they are fitted or loaded, anchors are squares spread over the region's range.
+        sides = torch.linspace(0, stdnet.REGION_SIZE, stdnet.NUM_ANCHORS + 2)[1:-1]
+        anchor_sizes = stdnet.ANCHOR_SIZES or [[side, side] for side in sides.tolist()]
+        return {
+            "in_channels": input_shape["res4"].channels,
+            "channels": stdnet.RPN_CHANNELS,
+            "anchor_sizes": torch.tensor(anchor_sizes, dtype=torch.float32),
+            "iou_thresholds": tuple(rpn.IOU_THRESHOLDS),
+            "samples_per_image": rpn.BATCH_SIZE_PER_IMAGE,
+            "positive_fraction": rpn.POSITIVE_FRACTION,
+            "box_loss_type": rpn.BBOX_REG_LOSS_TYPE,
+            "proposals_per_region": stdnet.PROPOSALS_PER_REGION,
+            "score_thresh": stdnet.PROPOSAL_SCORE_THRESH,
+            "nms_thresh": rpn.NMS_THRESH,
+        }
+
+    def forward(
+        self, features: Tensor, regions: Regions, targets: Targets | None = None
+    ) -> tuple[Proposals, dict[str, Tensor]]:
+        """Proposals from (R, C, S, S) features, and the losses when there are targets."""
+        # The core and a rim of one cell, which the unpadded convolution takes off.
+        rim = slice(regions.size // 2 - regions.reach - 1, regions.size // 2 + regions.reach + 2)
+        hidden = self.hidden(features[:, :, rim, rim]).permute(0, 2, 3, 1)
+        output = self.predictor(hidden.float()).float().view(len(regions), -1, 5)
+        logits, deltas = output[..., 0], output[..., 1:]
+        centres = (regions.core_cells()[:, :, None] + 0.5) * STRIDE
+        half = self.anchor_sizes / 2
+        anchors = torch.cat([centres - half, centres + half], dim=3).flatten(1, 2)
+
+        proposals = self._propose(logits.detach(), deltas.detach(), anchors, regions)
+        if targets is None:
+            return proposals, {}
+        return proposals, self._losses(logits, deltas, anchors, regions, targets)
+
+    def _propose(
+        self, logits: Tensor, deltas: Tensor, anchors: Tensor, regions: Regions
+    ) -> Proposals:
+        scores = logits.sigmoid()
+        if not self.training:
+            scores *= regions.owned_cells().repeat_interleave(len(self.anchor_sizes), dim=1)
+        top, anchor = scores.topk(min(self.proposals_per_region, scores.shape[1]))
+        region, rank = torch.where(top > (-math.inf if self.training else self.score_thresh))
+        anchor = anchor[region, rank]
+        boxes = self.transform.apply_deltas(deltas[region, anchor], anchors[region, anchor])
+        groups = region if self.training else regions.image[region]
+        keep = batched_nms(boxes, top[region, rank], groups, self.nms_thresh)
+        keep = keep[(boxes[keep, 2:] - boxes[keep, :2]).amin(1) > 0.1]
+        return Proposals(boxes[keep], region[keep])
+
+    def label_anchors(
+        self, anchors: Tensor, regions: Regions, targets: Targets
+    ) -> tuple[Tensor, Tensor]:
+        """Each anchor's label (1 object, 0 background, -1 neither) and its object's box."""
+        own = targets[regions.image]
+        iou = own.iou(anchors)
+        best_iou, match = iou.max(2)
+        labels = torch.full_like(match, -1)
+        labels[(best_iou < self.iou_thresholds[0]) & ~own.touches_ignored(anchors)] = 0
+        labels[best_iou >= self.iou_thresholds[1]] = 1
+        # A tiny box may reach no threshold, so it gets its best anchor too, but only in regions
+        # that hold it: Detectron2's Matcher would mark every anchor of the others as positive.
+        region, held = torch.where(regions.holds(centre_cells(own.boxes)) & own.real)
+        closest = iou[region, :, held].argmax(1)
+        labels[region, closest], match[region, closest] = 1, held
+        return labels, own.boxes.gather(1, match[..., None].expand(-1, -1, 4))
+
+    def _losses(
+        self, logits: Tensor, deltas: Tensor, anchors: Tensor, regions: Regions, targets: Targets
+    ) -> dict[str, Tensor]:
+        labels, goals = self.label_anchors(anchors, regions, targets)
+        labels = labels.flatten()
+        budget = self.samples_per_image * len(targets.boxes)
+        positive, negative = subsample_labels(labels, budget, self.positive_fraction, 0)
+        sampled = torch.cat([positive, negative])
+        objectness = F.binary_cross_entropy_with_logits(
+            logits.flatten()[sampled], labels[sampled].float(), reduction="sum"
+        )
+        deltas, anchors, goals = (x.flatten(0, 1)[positive] for x in (deltas, anchors, goals))
+        location = box_loss(deltas, anchors, goals, self.transform, self.box_loss_type)
+        return {
+            "loss_rpn_cls": objectness / max(len(sampled), 1),
+            "loss_rpn_loc": location / max(len(positive), 1),
+        }

@@ -1,0 +1,73 @@
+"""A batch's labels as padded tensors, so that no loss loops over images or regions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from detectron2.modeling.box_regression import Box2BoxTransform
+from fvcore.nn import giou_loss, smooth_l1_loss
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+
+@dataclass(frozen=True)
+class Targets:
+    boxes: Tensor  # (N, G, 4); padding has no area
+    classes: Tensor  # (N, G); -1 for padding
+    ignored: Tensor  # (N, G', 4): neither object nor background
+
+    @classmethod
+    def of(cls, inputs: list[dict[str, Any]], max_side: int, device: torch.device) -> "Targets":
+        """Objects with a side over `max_side` fit no region, so they join the ignored boxes."""
+
+        def padded(rows: list[Tensor], fill: int) -> Tensor:
+            # The extra entry keeps G above 0 in a batch without objects.
+            spare = rows[0].new_zeros(1, *rows[0].shape[1:])
+            return pad_sequence([*rows, spare], True, fill)[:-1].to(device)
+
+        boxes = padded([x["instances"].gt_boxes.tensor for x in inputs], 0)
+        classes = padded([x["instances"].gt_classes for x in inputs], -1)
+        ignored = padded([x.get("ignore_boxes", torch.zeros(0, 4)) for x in inputs], 0)
+        too_large = (boxes[..., 2:] - boxes[..., :2]).amax(2, keepdim=True) > max_side
+        return cls(
+            boxes * ~too_large,
+            classes.masked_fill(too_large[..., 0], -1),
+            torch.cat([ignored, boxes * too_large], dim=1),
+        )
+
+    def __getitem__(self, images: Tensor) -> "Targets":
+        return Targets(self.boxes[images], self.classes[images], self.ignored[images])
+
+    @property
+    def real(self) -> Tensor:
+        return self.classes >= 0
+
+    def iou(self, boxes: Tensor) -> Tensor:
+        """(N, K, 4) -> (N, K, G)."""
+        shared = _intersection(boxes, self.boxes)
+        union = _area(boxes)[:, :, None] + _area(self.boxes)[:, None] - shared
+        return shared / union.clamp(min=1e-6)
+
+    def touches_ignored(self, boxes: Tensor) -> Tensor:
+        """(N, K, 4) -> (N, K)."""
+        return (_intersection(boxes, self.ignored) > 0).any(2)
+
+
+def box_loss(
+    deltas: Tensor, start: Tensor, goal: Tensor, transform: Box2BoxTransform, kind: str
+) -> Tensor:
+    """The summed loss of (K, 4) deltas that should move `start` boxes onto `goal` boxes."""
+    if kind == "giou":
+        return giou_loss(transform.apply_deltas(deltas, start), goal, reduction="sum")
+    return smooth_l1_loss(deltas, transform.get_deltas(start, goal), beta=0.0, reduction="sum")
+
+
+def _area(boxes: Tensor) -> Tensor:
+    return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+
+
+def _intersection(a: Tensor, b: Tensor) -> Tensor:
+    a, b = a[:, :, None], b[:, None]
+    width = torch.minimum(a[..., 2], b[..., 2]) - torch.maximum(a[..., 0], b[..., 0])
+    height = torch.minimum(a[..., 3], b[..., 3]) - torch.maximum(a[..., 1], b[..., 1])
+    return width.clamp_(min=0) * height.clamp_(min=0)

@@ -1,0 +1,7 @@
+"""Tensor operations on regions: one function each, for any device."""
+
+from .region_align import align_in_regions
+from .region_correlation import correlate_regions, describe_regions
+from .region_gather import gather_regions
+
+__all__ = ["align_in_regions", "correlate_regions", "describe_regions", "gather_regions"]

@@ -23,6 +23,7 @@ setup(
         "pillow",
         "pyyaml",
         "safetensors",
+        "scipy",
         "tabulate",
         "tensorboard",
         "tqdm",

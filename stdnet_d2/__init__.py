@@ -7,6 +7,7 @@ from typing import Any
 _EXPORTS = {
     "VideoEvaluator": "evaluation.evaluator",
     "VideoPredictor": "predictor",
+    "add_lstt_config": "config",
     "add_stdnet_config": "config",
     "build_video_test_loader": "data.loaders",
     "build_video_train_loader": "data.loaders",

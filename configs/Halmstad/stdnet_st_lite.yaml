@@ -1,8 +1,2 @@
-_BASE_: ../stdnet_st_lite.yaml
-DATASETS:
-  TRAIN: ("halmstad_thermal_train",)
-  TEST: ("halmstad_thermal_val",)
-TEST:
-  CLASS_AGNOSTIC: True
-SEED: 0
+_BASE_: [../stdnet_st_lite.yaml, Base-Data.yaml]
 OUTPUT_DIR: output/halmstad/stdnet_st_lite

@@ -1,5 +1,5 @@
 # ResNet-50 STDnet-ST++ on a schedule that a CPU can finish: small crops and few RoIs.
-_BASE_: [../Base-STDnet-pp.yaml, ../Base-ST.yaml]
+_BASE_: [../Base-STDnet-pp.yaml, ../Base-ST.yaml, Base-Data.yaml]
 MODEL:
   STDNET:
     TRAIN_REGIONS: 1
@@ -15,9 +15,6 @@ MODEL:
     NMS_THRESH_TEST: 0.3
   ROI_BOX_HEAD:
     BBOX_REG_LOSS_TYPE: giou
-DATASETS:
-  TRAIN: ("halmstad_thermal_train",)
-  TEST: ("halmstad_thermal_val",)
 INPUT:
   TRAIN_CROP_SIZE: 96
 SOLVER:
@@ -31,7 +28,5 @@ SOLVER:
     ENABLED: True
     CLIP_VALUE: 5.0
 TEST:
-  CLASS_AGNOSTIC: True
   MAX_FRAMES_PER_VIDEO: 20
-SEED: 0
 OUTPUT_DIR: output/halmstad/stdnet_st_pp_R50_short

@@ -4,7 +4,7 @@ MODEL:
   WEIGHTS: output/visdrone/faster_rcnn_pretrain/model_final.pth
   STDNET:
     REGION_SIZE: 48
-    CLASSES_COMPETE: False  # a rider and a bicycle share one place
+  CLASSES_COMPETE: False  # a rider and a bicycle share one place
 SOLVER:
   MAX_ITER: 20000
   STEPS: (13000, 17500)

@@ -2,10 +2,13 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from ..data import RESULT_FORMATS, BoxTable, Video, write_results
 from ..data.frames import IMAGE_SUFFIXES, VIDEO_SUFFIXES, FrameSource, files_in, open_frames
@@ -44,7 +47,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--score-threshold",
         type=float,
         metavar="X",
-        help=f"keep scores from X, 0 to 1 (default: save all, for scoring, and draw from {_DRAWN_FROM})",
+        help=f"keep scores from X, 0 to 1 (default: save all, and draw from {_DRAWN_FROM})",
     )
 
 
@@ -117,30 +120,35 @@ def _detect(predictor: "VideoPredictor", name: str, frames: FrameSource, args: N
     from ..drawing import draw_detections, drawn_size
     from ..modeling.temporal import as_table
 
-    predictor.reset()
     size = frames.size
     drawn_from = _DRAWN_FROM if args.score_threshold is None else args.score_threshold
     tables: list[BoxTable] = []
-    stopped_by: BaseException | None = None
+    waiting: deque[tuple[int, np.ndarray]] = deque()  # read, but their detections are still to come
+    damage: InputError | None = None
+
+    def readable() -> Iterator[np.ndarray]:
+        """Ends where the video is damaged, so that what was found up to there is saved."""
+        nonlocal damage
+        try:
+            for index, image in frames.read():
+                waiting.append((index, image))
+                yield image
+        except InputError as error:
+            damage = error
+
     with ExitStack() as outputs:
         if args.render:
             rendered = video_writer(args.output / f"{name}.mp4", drawn_size(size), frames.fps)
             write = outputs.enter_context(rendered)
-        try:
-            progress = tqdm(
-                frames.read(), name, frames.stated_length, False, unit="frame", disable=None
-            )
-            for index, image in progress:
-                found = as_table(predictor(image), index)
-                tables.append(found[found.score >= (args.score_threshold or 0)])
-                if args.render:
-                    write(
-                        draw_detections(image, found[found.score >= drawn_from], predictor.classes)
-                    )
-        except (InputError, KeyboardInterrupt) as error:
-            stopped_by = error  # what was found up to here is still saved
+        results = predictor.detect_video(readable())
+        for instances in tqdm(results, name, frames.stated_length, leave=False, disable=None):
+            index, image = waiting.popleft()
+            found = as_table(instances, index)
+            tables.append(found[found.score >= (args.score_threshold or 0)])
+            if args.render:
+                write(draw_detections(image, found[found.score >= drawn_from], predictor.classes))
     video = Video(name, BoxTable.concat(tables), frames)
     path = write_results(args.output, video, predictor.classes, args.format)
     print(f"{name}: {len(video.labels)} boxes in {len(tables)} frames -> {path}")
-    if stopped_by:
-        raise stopped_by
+    if damage:
+        raise damage

@@ -12,10 +12,11 @@ _MIN_VISIBLE = 0.6  # an object cut down to less of its area is ignored
 
 
 class Sample(NamedTuple):
-    image: np.ndarray  # (H, W, 3) BGR
+    images: list[np.ndarray]  # (H, W, 3) BGR: the labelled frame, then its references
     boxes: np.ndarray  # (G, 4) x1, y1, x2, y2
     classes: np.ndarray  # (G,)
     ignored: np.ndarray  # (G', 4)
+    distances: tuple[int, ...] = ()  # of the references, in frames
 
 
 @dataclass(frozen=True)
@@ -25,24 +26,29 @@ class Cropper:
     flip: str = "horizontal"
     color_jitter: float = 0.0
 
-    def __call__(self, image: np.ndarray, labels: BoxTable, rng: np.random.Generator) -> Sample:
-        frame_size = np.array(image.shape[1::-1])
+    def __call__(
+        self, images: list[np.ndarray], labels: BoxTable, rng: np.random.Generator
+    ) -> Sample:
+        """All images get the same window, flip and colour change. `labels` are the first one's."""
+        frame_size = np.array(images[0].shape[1::-1])
         size = np.minimum(self.size, frame_size) if self.size else frame_size
         # The frame's own edge does not count as a cut: such objects are met at inference too.
         whole = labels.xyxy.clip(0, np.tile(frame_size, 2))
         corner = self._place(whole[~labels.ignore], frame_size, size, rng)
         (left, top), (right, bottom) = corner, corner + size
-        image = image[top:bottom, left:right]
+        levels = self._color_levels(rng)
+        # The lookup copies, so a waiting crop does not keep its whole frame in memory.
+        images = [cv2.LUT(image[top:bottom, left:right], levels) for image in images]
 
         boxes = (whole - np.tile(corner, 2)).clip(0, np.tile(size, 2))
         if self.flip != "none" and rng.random() < 0.5:
             axis = int(self.flip == "vertical")
-            image = cv2.flip(image, 1 - axis)
+            images = [cv2.flip(image, 1 - axis) for image in images]
             boxes[:, [axis, axis + 2]] = size[axis] - boxes[:, [axis + 2, axis]]
         area = _area(boxes)
         usable = (area > 0) & (area >= _MIN_VISIBLE * _area(whole)) & ~labels.ignore
         ignored = boxes[(area > 0) & ~usable]
-        return Sample(self._jitter(image, rng), boxes[usable], labels.class_id[usable], ignored)
+        return Sample(images, boxes[usable], labels.class_id[usable], ignored)
 
     def _place(
         self,
@@ -58,11 +64,10 @@ class Cropper:
             corner = rng.uniform(-size / 4, frame_size - size * 3 / 4)  # edges get their share
         return corner.clip(0, frame_size - size).round().astype(int)
 
-    def _jitter(self, image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Always a copy, so that a waiting crop does not keep its whole frame in memory."""
+    def _color_levels(self, rng: np.random.Generator) -> np.ndarray:
         contrast, brightness = rng.uniform(-self.color_jitter, self.color_jitter, 2)
         levels = (np.arange(256) - 128) * (1 + contrast) + 128 * (1 + brightness / 2)
-        return cv2.LUT(image, levels.clip(0, 255).round().astype(np.uint8))
+        return levels.clip(0, 255).round().astype(np.uint8)
 
 
 def _area(boxes: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from torch.utils.data import DataLoader, IterableDataset
 from ..errors import InputError
 from .crops import Cropper
 from .records import Dataset, Video
+from .references import ReferenceSampler, TrainingReferences
 from .sampling import SampleStream
 from .selection import load_training_set, load_with_frames
 
@@ -37,10 +38,14 @@ class _TrainingInputs(IterableDataset):
         # torch's generator differs between processes and workers, and follows cfg.SEED.
         rng = np.random.default_rng(int(torch.randint(2**62, ())))
         for sample in self.stream(rng):
+            current, *others = (model_input(image, self.color_format) for image in sample.images)
+            short = self.stream.references.short if self.stream.references else 0
             yield {
-                **model_input(sample.image, self.color_format),
+                **current,
+                "references": [other["image"] for other in others],
+                "short_distances": sample.distances[:short],
                 "instances": Instances(
-                    sample.image.shape[:2],
+                    sample.images[0].shape[:2],
                     gt_boxes=Boxes(torch.from_numpy(sample.boxes).float()),
                     gt_classes=torch.from_numpy(sample.classes),
                 ),
@@ -63,7 +68,13 @@ def build_video_train_loader(cfg: CfgNode, dataset: Dataset | None = None) -> Da
         cfg.INPUT.COLOR_JITTER,
     )
     buffer_bytes = cfg.DATALOADER.SHUFFLE_BUFFER_MB * 2**20 // max(workers, 1)
-    inputs = _TrainingInputs(SampleStream(dataset.videos, cropper, buffer_bytes), cfg.INPUT.FORMAT)
+    references = None
+    if sampler := ReferenceSampler.for_config(cfg):
+        short = min(max(cfg.MODEL.LSTT.TRAIN_SHORT_TERM_FRAMES, 1), sampler.short)
+        long = min(max(cfg.MODEL.LSTT.TRAIN_LONG_TERM_FRAMES, 1), sampler.long)
+        references = TrainingReferences(sampler, short, long)
+    stream = SampleStream(dataset.videos, cropper, buffer_bytes, references)
+    inputs = _TrainingInputs(stream, cfg.INPUT.FORMAT)
     return DataLoader(inputs, batch_size, num_workers=workers, collate_fn=list)
 
 

@@ -3,13 +3,13 @@
 import logging
 import re
 import weakref
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from pathlib import Path
 from typing import Any
 
 import torch
 from detectron2.config import CfgNode
-from detectron2.engine import DefaultTrainer, HookBase, TrainerBase, hooks
+from detectron2.engine import DefaultTrainer, HookBase, SimpleTrainer, TrainerBase, hooks
 from detectron2.evaluation import DatasetEvaluator, inference_on_dataset
 from detectron2.modeling import build_model
 from detectron2.solver import build_optimizer
@@ -32,6 +32,14 @@ from .progress import Progress
 logger = logging.getLogger(__name__)
 
 
+class _Bf16Trainer(SimpleTrainer):
+    """Mixed precision on a CPU, which Detectron2's AMPTrainer refuses."""
+
+    def run_step(self) -> None:
+        with torch.autocast("cpu", torch.bfloat16):
+            super().run_step()
+
+
 class Trainer(DefaultTrainer):
     """Takes the classes and the anchors from the training data; `self.cfg` holds the result."""
 
@@ -42,6 +50,8 @@ class Trainer(DefaultTrainer):
         for name in cfg.DATASETS.TEST:
             self.build_evaluator(cfg, name)  # a fault here should not wait for the end of training
         super().__init__(cfg)
+        if cfg.SOLVER.AMP.ENABLED and cfg.MODEL.DEVICE == "cpu":
+            self._trainer = _Bf16Trainer(self.model, self.data_loader, self.optimizer)
 
     @classmethod
     def build_model(cls, cfg: CfgNode) -> nn.Module:
@@ -66,16 +76,22 @@ class Trainer(DefaultTrainer):
         solver = cfg.SOLVER
         if solver.OPTIMIZER == "SGD":
             return build_optimizer(cfg, model)
-        trained = [p for p in model.parameters() if p.requires_grad]
+        trained = {name: p for name, p in model.named_parameters() if p.requires_grad}
+        grouped = defaultdict(list)
+        for name, parameter in trained.items():
+            factor = solver.BACKBONE_LR_FACTOR if name.startswith("backbone.") else 1
+            decay = solver.WEIGHT_DECAY if parameter.ndim > 1 else 0.0
+            grouped[solver.BASE_LR * factor, decay].append(parameter)
         groups = [
-            {"params": [p for p in trained if p.ndim > 1], "weight_decay": solver.WEIGHT_DECAY},
-            {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
+            {"params": p, "lr": lr, "weight_decay": decay} for (lr, decay), p in grouped.items()
         ]
         # Under AMP the fused step unscales gradients itself, which would be after clipping.
         optimizer = torch.optim.AdamW(groups, solver.BASE_LR, fused=not solver.AMP.ENABLED)
 
         def clip(*_: Any) -> None:
-            nn.utils.clip_grad_norm_(trained, solver.CLIP_GRADIENTS.CLIP_VALUE, foreach=True)
+            nn.utils.clip_grad_norm_(
+                trained.values(), solver.CLIP_GRADIENTS.CLIP_VALUE, foreach=True
+            )
 
         if solver.CLIP_GRADIENTS.ENABLED:
             optimizer.register_step_pre_hook(clip)

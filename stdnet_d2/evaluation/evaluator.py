@@ -4,6 +4,7 @@ import json
 import logging
 from collections import OrderedDict, defaultdict
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from ..data.records import BoxTable
 from ..data.selection import load_with_frames
 from ..errors import InputError
 from ..files import atomic_path
-from ..modeling.temporal import TemporalPostProcessor, VideoState, as_table
+from ..modeling.temporal import FrameResult, VideoStream, as_table
 from . import format_scores, score
 
 logger = logging.getLogger(__name__)
@@ -36,7 +37,7 @@ class VideoEvaluator(DatasetEvaluator):
         )
         self.protocol = cfg.TEST.PROTOCOL
         self.class_agnostic = cfg.TEST.CLASS_AGNOSTIC or cfg.DATASETS.MERGE_CLASSES
-        self.post_processor = TemporalPostProcessor(cfg)
+        self.new_stream = partial(VideoStream, cfg, live=cfg.TEST.LIVE)
         self.output_dir = None if output_dir is None else Path(output_dir)
 
         classes = self.dataset.classes
@@ -53,24 +54,31 @@ class VideoEvaluator(DatasetEvaluator):
 
     def reset(self) -> None:
         self._tables: dict[str, dict[str, list[BoxTable]]] = defaultdict(dict)
-        self._video, self._frame, self._state = None, -1, VideoState()
+        self._video, self._frame, self._stream = "", -1, self.new_stream()
 
     def process(self, inputs: list[dict[str, Any]], outputs: list[dict[str, Any]]) -> None:
         for frame, output in zip(inputs, outputs, strict=True):
             video, index = frame["video"], frame["frame_index"]
             if video != self._video and video not in self._tables["bbox"]:
-                self._video, self._state = video, VideoState()
+                self._keep(self._stream.finish())
+                self._video, self._stream = video, self.new_stream()
             elif video != self._video or index <= self._frame:
                 raise InputError(f"{video}: frame {index} is out of order, so it cannot be linked")
             self._frame = index
-            linked, self._state = self.post_processor(output, self._state)
-            tasks = {"bbox": linked}
-            if self.post_processor.linker is not None:
-                tasks["bbox_unlinked"] = output["instances"]
+            self._keep(self._stream.push(index, output))
+
+    def _keep(self, results: list[FrameResult]) -> None:
+        for index, linked, unlinked in results:
+            tasks = (
+                {"bbox": linked, "bbox_unlinked": unlinked}
+                if self._stream.linker
+                else {"bbox": linked}
+            )
             for task, instances in tasks.items():
-                self._tables[task].setdefault(video, []).append(as_table(instances, index))
+                self._tables[task].setdefault(self._video, []).append(as_table(instances, index))
 
     def evaluate(self) -> dict[str, dict[str, float]]:
+        self._keep(self._stream.finish())
         shares = comm.gather(dict(self._tables))
         if not comm.is_main_process():
             return {}

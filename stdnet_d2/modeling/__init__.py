@@ -1,6 +1,7 @@
 """Importing this package puts its models in Detectron2's registries."""
 
 from .ignore_aware_rcnn import IgnoreAwareRCNN
+from .lstt import LSTT
 from .stdnet import STDnet
 
-__all__ = ["IgnoreAwareRCNN", "STDnet"]
+__all__ = ["LSTT", "IgnoreAwareRCNN", "STDnet"]

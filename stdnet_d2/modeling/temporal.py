@@ -1,5 +1,10 @@
-"""The temporal half of STDnet-ST, as a post-processor for any Detectron2 detector."""
+"""The one streaming path: from a detector's output for each frame to that video's detections.
 
+Detectors hold no state. What spans frames happens here: LSTT's reference window, and STDnet-ST's
+tubelet linking, which serves any Detectron2 detector.
+"""
+
+from collections import deque
 from typing import Any, NamedTuple
 
 import torch
@@ -8,35 +13,39 @@ from detectron2.structures import Instances
 from torch import Tensor
 
 from ..data.records import BoxTable
+from ..data.references import ReferenceSampler
 from ..errors import InputError
 from ..linking import FrameDetections, History, TubeletLinker
 from ..ops import correlate_regions
+from .lstt.window import ReferenceWindow
 
 
-class VideoState(NamedTuple):
-    """All that is kept of a video's past. `VideoState()` starts a video."""
+class FrameResult(NamedTuple):
+    index: int
+    instances: Instances  # on the CPU, best first
+    unlinked: Instances  # the same, before the linker
 
-    history: History = History()
-    regions: Tensor | None = None  # the previous frame's, so that it passes the network only once
 
-
-class TemporalPostProcessor:
-    """Rescores one frame's detections from the frames before it.
-
-    Evaluation and prediction both stream through this, so they cannot disagree.
-    """
+class VideoStream:
+    """The state of one video. Evaluation and prediction both use it, so they cannot disagree."""
 
     @configurable
-    def __init__(self, *, linker: TubeletLinker | None, correlate: bool) -> None:
+    def __init__(
+        self, *, linker: TubeletLinker | None, correlate: bool, window: ReferenceWindow | None
+    ) -> None:
         self.linker = linker
         self.correlate = correlate
+        self.window = window
+        self._history = History()
+        self._regions: Tensor | None = None  # kept, so that a frame passes the network only once
+        self._waiting: deque[int] = deque()
 
     @classmethod
-    def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
-        linking = cfg.MODEL.LINKING
-        stdnet = cfg.MODEL.META_ARCHITECTURE == "STDnet"
+    def from_config(cls, cfg: CfgNode, live: bool) -> dict[str, Any]:
+        """With `live`, each frame's result comes at once, from the past alone."""
+        linking, architecture = cfg.MODEL.LINKING, cfg.MODEL.META_ARCHITECTURE
         correlate = linking.AFFINITY == "correlation"
-        if linking.ENABLED and correlate and not stdnet:
+        if linking.ENABLED and correlate and architecture != "STDnet":
             raise InputError("MODEL.LINKING.AFFINITY: only STDnet has regions to correlate")
         if linking.ENABLED and linking.SUPPRESSION and not correlate:
             raise InputError("MODEL.LINKING.SUPPRESSION needs MODEL.LINKING.AFFINITY correlation")
@@ -46,35 +55,51 @@ class TemporalPostProcessor:
             steady_deviation=linking.STEADY_DEVIATION if linking.CONFIDENCE_VARIABILITY else None,
             suppress=linking.SUPPRESSION,
             # Where classes compete, an object's label may flicker, and its tubelet should not end.
-            per_class=not (stdnet and cfg.MODEL.STDNET.CLASSES_COMPETE),
+            per_class=not (architecture in ("STDnet", "LSTT") and cfg.MODEL.CLASSES_COMPETE),
         )
-        return {"linker": linker if linking.ENABLED else None, "correlate": correlate}
+        sampler = ReferenceSampler.for_config(cfg)
+        return {
+            "linker": linker if linking.ENABLED else None,
+            "correlate": correlate,
+            "window": ReferenceWindow(sampler, live) if sampler else None,
+        }
 
-    def __call__(self, output: dict[str, Any], state: VideoState) -> tuple[Instances, VideoState]:
-        """A detector's output for one frame -> its detections on the CPU, best first."""
-        instances = output["instances"].to("cpu")
+    def push(self, index: int, output: dict[str, Any]) -> list[FrameResult]:
+        """Take the detector's output for the next frame; return the frames that are now complete."""
+        self._waiting.append(index)
+        if self.window is None:
+            return [self._link(output["instances"], output.get("regions"))]
+        return [self._link(instances) for instances in self.window.push(output)]
+
+    def finish(self) -> list[FrameResult]:
+        """The frames that were waiting for a future which the video does not have."""
+        return [
+            self._link(instances) for instances in (self.window.finish() if self.window else [])
+        ]
+
+    def _link(self, instances: Instances, regions: Tensor | None = None) -> FrameResult:
+        index, unlinked = self._waiting.popleft(), instances.to("cpu")
         if self.linker is None:
-            return instances, state
-        regions = output["regions"] if self.correlate else None
+            return FrameResult(index, unlinked, unlinked)
         correlation = None
-        if regions is not None and state.regions is not None:
-            correlation = correlate_regions(state.regions, regions).cpu().numpy()
+        if self.correlate and regions is not None and self._regions is not None:
+            correlation = correlate_regions(self._regions, regions).cpu().numpy()
+        self._regions = regions
         frame = FrameDetections(
-            instances.pred_boxes.tensor.numpy(),
-            instances.scores.numpy(),
-            instances.pred_classes.numpy(),
-            instances.pred_regions.numpy() if self.correlate else None,
+            unlinked.pred_boxes.tensor.numpy(),
+            unlinked.scores.numpy(),
+            unlinked.pred_classes.numpy(),
+            unlinked.pred_regions.numpy() if self.correlate else None,
         )
-        scores, history = self.linker.step(frame, state.history, correlation)
-        instances.scores = torch.from_numpy(scores)
-        # Indexing copies, so the caller may edit the result without touching the history.
-        ranked = instances[instances.scores.argsort(descending=True, stable=True)]
-        return ranked, VideoState(history, regions)
+        scores, self._history = self.linker.step(frame, self._history, correlation)
+        ranked, order = torch.from_numpy(scores).sort(descending=True, stable=True)
+        linked = unlinked[order]  # a copy, so the caller may edit it without touching the history
+        linked.scores = ranked
+        return FrameResult(index, linked, unlinked)
 
 
 def as_table(instances: Instances, frame: int) -> BoxTable:
     """One frame's detections as rows of its video's results."""
-    xywh = instances.pred_boxes.tensor.cpu().numpy().astype(float)
+    xywh = instances.pred_boxes.tensor.numpy().astype(float)
     xywh[:, 2:] -= xywh[:, :2]
-    classes, scores = instances.pred_classes.cpu().numpy(), instances.scores.cpu().numpy()
-    return BoxTable.of(frame, xywh, classes, scores)
+    return BoxTable.of(frame, xywh, instances.pred_classes.numpy(), instances.scores.numpy())

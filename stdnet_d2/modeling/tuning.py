@@ -11,6 +11,7 @@ from detectron2.modeling.backbone.resnet import BasicBlock, BasicStem, Bottlenec
 from llvmlite.binding import get_host_cpu_features
 from torch import Tensor, nn
 
+from .lstt import LSTT
 from .stdnet import STDnet
 
 _BATCH_NORMS = (nn.BatchNorm2d, nn.SyncBatchNorm, FrozenBatchNorm2d)
@@ -23,10 +24,13 @@ def tune_for_inference(model: nn.Module, precision: str = "auto") -> nn.Module:
     reuse_large_buffers()
     if precision == "auto":
         precision = "bf16" if has_native_bf16(next(model.parameters()).device) else "fp32"
-    # Only STDnet is written to keep scores and boxes in fp32 around bf16 convolutions.
-    bf16 = precision == "bf16" and isinstance(model, STDnet)
+    # Only our models are written to keep scores and boxes in fp32 around bf16 layers.
+    bf16 = precision == "bf16" and isinstance(model, STDnet | LSTT)
+    tuned = copy.deepcopy(model)
+    if isinstance(tuned, LSTT):
+        tuned.bf16_inference = bf16
     with torch.no_grad():
-        return _fuse(copy.deepcopy(model), torch.bfloat16 if bf16 else torch.float32).eval()
+        return _fuse(tuned, torch.bfloat16 if bf16 else torch.float32).eval()
 
 
 def has_native_bf16(device: torch.device) -> bool:

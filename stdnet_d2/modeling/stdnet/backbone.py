@@ -7,8 +7,10 @@ import torch.nn.functional as F
 from detectron2.config import CfgNode
 from detectron2.layers import Conv2d, ShapeSpec
 from detectron2.modeling import BACKBONE_REGISTRY
-from detectron2.modeling.backbone.resnet import BasicBlock, BasicStem, BottleneckBlock, ResNet
+from detectron2.modeling.backbone.resnet import ResNet
 from torch import Tensor, nn
+
+from ..resnet import build_stage, build_stem
 
 
 class STDnetBackbone(ResNet):
@@ -49,31 +51,19 @@ def _run_as_strip(stage: nn.Module, regions: Tensor) -> Tensor:
     return F.pad(strip[0], (0, 1)).unflatten(2, (count, size + 1))[..., :-1].permute(2, 0, 1, 3)
 
 
-def build_stage(cfg: CfgNode, stage: int) -> list[nn.Module]:
-    """The residual blocks of conv2, 3, 4 or 5, all at stride 1."""
-    resnets, index = cfg.MODEL.RESNETS, stage - 2
-    widths = [resnets.STEM_OUT_CHANNELS, *cfg.MODEL.STDNET.STAGE_CHANNELS]
-    width = widths[index + 1]
-    shape = {"in_channels": widths[index], "out_channels": width, "norm": resnets.NORM}
-    count = cfg.MODEL.STDNET.STAGE_BLOCKS[index]
-    if cfg.MODEL.STDNET.BOTTLENECK:
-        blocks = ResNet.make_stage(BottleneckBlock, count, bottleneck_channels=width // 4, **shape)
-    else:
-        blocks = ResNet.make_stage(BasicBlock, count, **shape)
-    if stage == 3:
-        # Dilation stands in for the stride that conv3 gives up, so its filters keep their scale.
-        convs = [m for m in nn.Sequential(*blocks).modules() if isinstance(m, Conv2d)]
-        for conv in [conv for conv in convs if conv.kernel_size == (3, 3)][1:]:
-            conv.dilation = conv.padding = (2, 2)
+def _dilated(blocks: list[nn.Module]) -> list[nn.Module]:
+    """Dilation stands in for the stride that conv3 gives up, so that its filters keep their scale."""
+    convs = [m for m in nn.Sequential(*blocks).modules() if isinstance(m, Conv2d)]
+    for conv in [conv for conv in convs if conv.kernel_size == (3, 3)][1:]:
+        conv.dilation = conv.padding = (2, 2)
     return blocks
 
 
 @BACKBONE_REGISTRY.register()
 def build_stdnet_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> STDnetBackbone:
-    resnets = cfg.MODEL.RESNETS
     return STDnetBackbone(
-        BasicStem(input_shape.channels, resnets.STEM_OUT_CHANNELS, resnets.NORM),
-        [build_stage(cfg, stage) for stage in (2, 3, 4)],
+        build_stem(cfg, input_shape),
+        [build_stage(cfg, 2), _dilated(build_stage(cfg, 3)), build_stage(cfg, 4)],
         freeze_at=cfg.MODEL.BACKBONE.FREEZE_AT,
         strip_padding=cfg.MODEL.STDNET.PADDING == "strip",
     )

@@ -15,13 +15,14 @@ from detectron2.modeling import (
 from torch import Tensor, nn
 
 from ...ops import describe_regions, gather_regions
+from ..normalizer import Normalizer
+from ..targets import Targets
 from .backbone import STDnetBackbone
 from .box_voting import BoxVoting
 from .rcn import RegionContextNetwork
 from .regions import STRIDE, Regions
 from .roi_heads import STDnetROIHeads
 from .rpn import RegionRPN
-from .targets import Targets
 
 
 @META_ARCH_REGISTRY.register()
@@ -32,9 +33,6 @@ class STDnet(nn.Module):
     the descriptors of the frame's top regions, which the correlation module compares.
     """
 
-    pixel_scale: Tensor
-    pixel_shift: Tensor
-
     @configurable
     def __init__(
         self,
@@ -44,8 +42,7 @@ class STDnet(nn.Module):
         proposal_generator: RegionRPN,
         roi_heads: STDnetROIHeads,
         box_voting: BoxVoting,
-        pixel_mean: list[float],
-        pixel_std: list[float],
+        normalizer: Normalizer,
     ) -> None:
         super().__init__()
         self.backbone = backbone
@@ -53,8 +50,7 @@ class STDnet(nn.Module):
         self.proposal_generator = proposal_generator
         self.roi_heads = roi_heads
         self.box_voting = box_voting
-        self.register_buffer("pixel_scale", 1 / torch.tensor(pixel_std), False)
-        self.register_buffer("pixel_shift", -torch.tensor(pixel_mean) * self.pixel_scale, False)
+        self.normalizer = normalizer
         self.to(memory_format=torch.channels_last)
 
     @classmethod
@@ -71,15 +67,14 @@ class STDnet(nn.Module):
                 cfg.MODEL.ROI_HEADS.NMS_THRESH_TEST,
                 cfg.MODEL.STDNET.VOTE_THRESH,
                 cfg.TEST.DETECTIONS_PER_IMAGE,
-                cfg.MODEL.STDNET.CLASSES_COMPETE,
+                cfg.MODEL.CLASSES_COMPETE,
             ),
-            "pixel_mean": cfg.MODEL.PIXEL_MEAN,
-            "pixel_std": cfg.MODEL.PIXEL_STD,
+            "normalizer": Normalizer(cfg.MODEL.PIXEL_MEAN, cfg.MODEL.PIXEL_STD),
         }
 
     @property
     def device(self) -> torch.device:
-        return self.pixel_scale.device
+        return self.normalizer.scale.device
 
     def forward(self, batched_inputs: list[dict[str, Any]]) -> Any:
         if self.training:
@@ -88,7 +83,7 @@ class STDnet(nn.Module):
         return [self._detect(frame) for frame in batched_inputs]
 
     def _losses(self, inputs: list[dict[str, Any]]) -> dict[str, Tensor]:
-        targets = Targets.of(inputs, self.rcn.size * STRIDE, self.device)
+        targets = Targets.of(inputs, self.device, max_side=self.rcn.size * STRIDE)
         early = self._early_convolutions([x["image"] for x in inputs])
         logits = self.rcn(early)
         regions = self.rcn.select_for_training(logits.detach(), targets)
@@ -120,19 +115,11 @@ class STDnet(nn.Module):
             proposals, _ = self.proposal_generator(late, regions)
             if len(proposals.boxes):
                 return *self.roi_heads(late, regions, proposals), proposals.region
-        none = self.pixel_scale.new_zeros
+        none = self.normalizer.scale.new_zeros
         return none(0, 4), none(0, self.roi_heads.num_classes), regions.image[:0]
 
     def _early_convolutions(self, images: list[Tensor]) -> Tensor:
-        height, width = (max(image.shape[axis] for image in images) for axis in (1, 2))
-        # Whole pixel rows at once: this is channels-last, and broadcasting over 3 values is slow.
-        batch = self.pixel_scale.new_zeros(len(images), height, width * 3)
-        scale, shift = self.pixel_scale.repeat(width), self.pixel_shift.repeat(width)
-        for slot, image in zip(batch, images, strict=True):
-            rows = image.to(self.device).permute(1, 2, 0).flatten(1)
-            used = rows.shape[1]
-            slot[: len(rows), :used].copy_(rows).mul_(scale[:used]).add_(shift[:used])
-        return self.backbone(batch.view(-1, height, width, 3).permute(0, 3, 1, 2))["res3"]
+        return self.backbone(self.normalizer(images))["res3"]
 
     def _load_from_state_dict(self, weights: dict[str, Tensor], prefix: str, *args: Any) -> None:
         # ImageNet and Faster R-CNN weights have one conv5; every header starts from it.

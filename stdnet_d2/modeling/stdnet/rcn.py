@@ -1,6 +1,5 @@
 """The Region Context Network: where in the frame is a small object centred?"""
 
-import math
 from typing import Any
 
 import torch
@@ -8,14 +7,11 @@ import torch.nn.functional as F
 from detectron2.config import CfgNode, configurable
 from detectron2.layers import Conv2d
 from detectron2.utils.events import get_event_storage
-from fvcore.nn import sigmoid_focal_loss
 from torch import Tensor, nn
 
-from .regions import STRIDE, Regions, centre_cells
-from .targets import Targets
-
-_PRIOR = 0.01  # the score of every cell before training
-_NEIGHBOUR_WEIGHT = 0.1  # a peak one cell off still gives a good region
+from ..centre_maps import PRIOR_LOGIT, centre_cells, centre_loss, mark_centres, only_peaks
+from ..targets import Targets
+from .regions import STRIDE, Regions
 
 
 class RegionContextNetwork(nn.Module):
@@ -38,7 +34,7 @@ class RegionContextNetwork(nn.Module):
         self.reduce = Conv2d(in_channels, channels, 1, activation=F.relu_)
         self.context = Conv2d(channels, channels, 3, padding=1, activation=F.relu_)
         self.score = nn.Linear(channels, 1)
-        nn.init.constant_(self.score.bias, math.log(_PRIOR / (1 - _PRIOR)))
+        nn.init.constant_(self.score.bias, PRIOR_LOGIT)
 
     @classmethod
     def from_config(cls, cfg: CfgNode, in_channels: int) -> dict[str, Any]:
@@ -60,16 +56,16 @@ class RegionContextNetwork(nn.Module):
     def select(self, logits: Tensor) -> tuple[Regions, Tensor]:
         """The `max_regions` highest peaks of each image, best first, and their scores."""
         images, height, width = logits.shape
-        top, cell = _peaks(logits).flatten(1).topk(min(self.max_regions, height * width))
+        top, cell = only_peaks(logits).flatten(1).topk(min(self.max_regions, height * width))
         cell += torch.arange(images, device=cell.device)[:, None] * (height * width)
         return self._regions_at(cell.flatten(), height, width), top.flatten().sigmoid()
 
     def select_for_training(self, logits: Tensor, targets: Targets) -> Regions:
         """The batch's highest peaks, which hold its hard negatives, and a region on each object."""
-        peaks = _peaks(logits).flatten()
+        peaks = only_peaks(logits).flatten()
         cell = peaks.topk(min(self.train_regions * len(logits), len(peaks))).indices
         found = self._regions_at(cell, *logits.shape[1:])
-        centre = centre_cells(targets.boxes[targets.real])
+        centre = centre_cells(targets.boxes[targets.real], STRIDE)
         centre += torch.randint_like(centre, -1, 2)
         image = targets.real.nonzero()[:, 0]
         return Regions(
@@ -78,20 +74,16 @@ class RegionContextNetwork(nn.Module):
 
     def loss(self, logits: Tensor, targets: Targets) -> Tensor:
         """Focal loss for "an object's centre is in this cell", per object."""
-        _, height, width = logits.shape
-        x, y = centre_cells(targets.boxes[targets.real]).unbind(1)
-        centres = torch.zeros_like(logits)
-        centres[targets.real.nonzero()[:, 0], y.clamp(0, height - 1), x.clamp(0, width - 1)] = 1
-        weight = 1 - (1 - _NEIGHBOUR_WEIGHT) * _max_of_neighbours(centres)
-        weight = torch.maximum(weight * ~_touched_cells(targets.ignored, height, width), centres)
         self._log_recall(logits.detach(), targets)
-        return (sigmoid_focal_loss(logits, centres) * weight).sum() / max(len(x), 1)
+        centres = mark_centres(logits, targets.boxes, targets.real, STRIDE)
+        loss = centre_loss(logits, centres, targets.ignored, STRIDE)
+        return loss / targets.real.sum().clamp(min=1)
 
     def _log_recall(self, logits: Tensor, targets: Targets) -> None:
         """The share of objects in the core of a region that inference would keep."""
         if targets.real.any():
             regions, scores = self.select(logits)
-            held = regions.holds(centre_cells(targets.boxes)[regions.image])
+            held = regions.holds(targets.boxes[regions.image])
             held &= (scores > self.score_thresh)[:, None]
             recalled = held.unflatten(0, (len(logits), -1)).any(1)[targets.real]
             get_event_storage().put_scalar("rcn/region_recall", recalled.float().mean().item())
@@ -99,25 +91,3 @@ class RegionContextNetwork(nn.Module):
     def _regions_at(self, cell: Tensor, height: int, width: int) -> Regions:
         centre = torch.stack([cell % width, cell // width % height], dim=1)
         return Regions(cell // (height * width), centre, self.size)
-
-
-def _max_of_neighbours(maps: Tensor) -> Tensor:
-    """A 3×3 maximum filter. On one channel, shifted maxima are far quicker than max_pool2d."""
-    maps = F.pad(maps, (1, 1, 1, 1), value=-math.inf)
-    maps = maps[:, :-2].maximum(maps[:, 1:-1]).maximum(maps[:, 2:])
-    return maps[..., :-2].maximum(maps[..., 1:-1]).maximum(maps[..., 2:])
-
-
-def _peaks(logits: Tensor) -> Tensor:
-    return logits.masked_fill(logits < _max_of_neighbours(logits), -math.inf)
-
-
-def _touched_cells(boxes: Tensor, height: int, width: int) -> Tensor:
-    """(N, G, 4) boxes -> (N, H, W) mask."""
-
-    def along(low: Tensor, high: Tensor, cells: int) -> Tensor:
-        start = torch.arange(cells, device=boxes.device) * STRIDE
-        return ((start + STRIDE > low[..., None]) & (start < high[..., None])).float()
-
-    x1, y1, x2, y2 = boxes.unbind(2)
-    return along(y1, y2, height).mT @ along(x1, x2, width) > 0

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ..centre_maps import centre_cells
+
 STRIDE = 4  # pixels a cell, from the stem to the last layer
 
 
@@ -38,9 +40,9 @@ class Regions:
         steps = torch.arange(-self.reach, self.reach + 1, device=self.centre.device)
         return self.centre[:, None] + torch.cartesian_prod(steps, steps).flip(1)
 
-    def holds(self, cells: Tensor) -> Tensor:
-        """Which of the (R, G, 2) cells lie in their region's core."""
-        return (cells - self.centre[:, None]).abs().amax(2) <= self.reach
+    def holds(self, boxes: Tensor) -> Tensor:
+        """Which of the (R, G, 4) boxes are centred in their region's core."""
+        return (centre_cells(boxes, STRIDE) - self.centre[:, None]).abs().amax(2) <= self.reach
 
     def owned_cells(self) -> Tensor:
         """(R, cells): where cores overlap, a cell belongs to the nearest region alone."""
@@ -59,8 +61,3 @@ class Regions:
 class Proposals(NamedTuple):
     boxes: Tensor  # (K, 4)
     region: Tensor  # (K,)
-
-
-def centre_cells(boxes: Tensor) -> Tensor:
-    """The (x, y) cell that holds each box's centre: (..., 4) -> (..., 2)."""
-    return ((boxes[..., :2] + boxes[..., 2:]) / (2 * STRIDE)).floor().long()

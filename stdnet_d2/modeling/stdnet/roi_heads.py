@@ -12,9 +12,10 @@ from detectron2.modeling.sampling import subsample_labels
 from torch import Tensor, nn
 
 from ...ops import align_in_regions
-from .backbone import build_stage
-from .regions import STRIDE, Proposals, Regions, centre_cells
-from .targets import Targets, box_loss
+from ..resnet import build_stage
+from ..targets import Targets
+from .box_loss import box_loss
+from .regions import STRIDE, Proposals, Regions
 
 
 class Header(nn.Module):
@@ -130,7 +131,7 @@ class STDnetROIHeads(nn.Module):
     def _sample(self, regions: Regions, proposals: Proposals, targets: Targets) -> Proposals:
         """A balanced draw from the proposals and the objects that the regions hold."""
         own = targets[regions.image]
-        held = regions.holds(centre_cells(own.boxes)) & own.real
+        held = regions.holds(own.boxes) & own.real
         boxes = torch.cat([proposals.boxes, own.boxes[held]])
         region = torch.cat([proposals.region, held.nonzero()[:, 0]])
         labels, _ = self.label_boxes(boxes, own[region], self.headers[0].iou_thresh)

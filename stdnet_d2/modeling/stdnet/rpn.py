@@ -13,8 +13,9 @@ from detectron2.modeling.sampling import subsample_labels
 from torch import Tensor, nn
 from torchvision.ops import batched_nms
 
-from .regions import STRIDE, Proposals, Regions, centre_cells
-from .targets import Targets, box_loss
+from ..targets import Targets
+from .box_loss import box_loss
+from .regions import STRIDE, Proposals, Regions
 
 
 @PROPOSAL_GENERATOR_REGISTRY.register()
@@ -115,7 +116,7 @@ class RegionRPN(nn.Module):
         labels[best_iou >= self.iou_thresholds[1]] = 1
         # A tiny box may reach no threshold, so it gets its best anchor too, but only in regions
         # that hold it: Detectron2's Matcher would mark every anchor of the others as positive.
-        region, held = torch.where(regions.holds(centre_cells(own.boxes)) & own.real)
+        region, held = torch.where(regions.holds(own.boxes) & own.real)
         closest = iou[region, :, held].argmax(1)
         labels[region, closest], match[region, closest] = 1, held
         return labels, own.boxes.gather(1, match[..., None].expand(-1, -1, 4))

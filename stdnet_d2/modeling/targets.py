@@ -1,11 +1,10 @@
 """A batch's labels as padded tensors, so that no loss loops over images or regions."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import torch
-from detectron2.modeling.box_regression import Box2BoxTransform
-from fvcore.nn import giou_loss, smooth_l1_loss
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
@@ -17,8 +16,10 @@ class Targets:
     ignored: Tensor  # (N, G', 4): neither object nor background
 
     @classmethod
-    def of(cls, inputs: list[dict[str, Any]], max_side: int, device: torch.device) -> "Targets":
-        """Objects with a side over `max_side` fit no region, so they join the ignored boxes."""
+    def of(
+        cls, inputs: list[dict[str, Any]], device: torch.device, max_side: float = math.inf
+    ) -> "Targets":
+        """Objects with a side over `max_side` are more than the model can find, and join the ignored boxes."""
 
         def padded(rows: list[Tensor], fill: int) -> Tensor:
             # The extra entry keeps G above 0 in a batch without objects.
@@ -51,15 +52,6 @@ class Targets:
     def touches_ignored(self, boxes: Tensor) -> Tensor:
         """(N, K, 4) -> (N, K)."""
         return (_intersection(boxes, self.ignored) > 0).any(2)
-
-
-def box_loss(
-    deltas: Tensor, start: Tensor, goal: Tensor, transform: Box2BoxTransform, kind: str
-) -> Tensor:
-    """The summed loss of (K, 4) deltas that should move `start` boxes onto `goal` boxes."""
-    if kind == "giou":
-        return giou_loss(transform.apply_deltas(deltas, start), goal, reduction="sum")
-    return smooth_l1_loss(deltas, transform.get_deltas(start, goal), beta=0.0, reduction="sum")
 
 
 def _area(boxes: Tensor) -> Tensor:

@@ -1,0 +1,4 @@
+_BASE_: [../Base-Deformable-DETR.yaml, ../Base-R101.yaml, Base-Data.yaml]
+DATASETS:
+  MERGE_CLASSES: False  # this paper keeps car, truck and bus apart
+OUTPUT_DIR: output/uavdt/lstt_R101_images

@@ -1,0 +1,4 @@
+_BASE_: [lstt_R50_images.yaml, ../Base-LSTT.yaml]
+MODEL:
+  WEIGHTS: output/uavdt/lstt_R50_images/model_final.pth
+OUTPUT_DIR: output/uavdt/lstt_R50

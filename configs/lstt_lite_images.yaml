@@ -1,0 +1,46 @@
+# The first stage of lstt_lite: single frames, from scratch, on a CPU. Set DATASETS.TRAIN and TEST.
+_BASE_: Base-Deformable-DETR.yaml
+MODEL:
+  WEIGHTS: ""
+  CLASSES_COMPETE: True
+  BACKBONE:
+    NAME: build_staged_resnet_backbone
+    FREEZE_AT: 0
+  RESNETS:
+    NORM: BN
+    STEM_OUT_CHANNELS: 16
+    STAGE_CHANNELS: [16, 32, 64]
+    STAGE_BLOCKS: [1, 1, 1]
+    BOTTLENECK: False
+    OUT_FEATURES: [res3, res4]
+  LSTT:
+    CHANNELS: 64
+    HIDDEN: 128
+    HEADS: 4
+    LEVELS: 2
+    POINTS: 2
+    ENCODER_LAYERS: 1
+    DECODER_LAYERS: 2
+    DROPOUT: 0.0
+    QUERY_SELECTION: True
+    NUM_QUERIES: 100
+    TRAIN_QUERIES: 10
+    REFERENCE_QUERIES: 20
+    L1_UNIT: 64.0
+    MOTION_CHANNELS: 16
+INPUT:
+  TRAIN_CROP_SIZE: 96
+  COLOR_JITTER: 0.3
+SOLVER:
+  IMS_PER_BATCH: 16
+  BASE_LR: 0.002
+  BACKBONE_LR_FACTOR: 1.0
+  WEIGHT_DECAY: 0.05
+  LR_SCHEDULER_NAME: WarmupCosineLR
+  WARMUP_ITERS: 100
+  MAX_ITER: 4000
+  CLIP_GRADIENTS:
+    CLIP_VALUE: 5.0
+  AMP:
+    ENABLED: False
+OUTPUT_DIR: output/lstt_lite_images

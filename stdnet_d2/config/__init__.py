@@ -1,0 +1,13 @@
+"""Config keys, and loading a config safely."""
+
+from .keys import add_lstt_config, add_stdnet_config, default_config
+from .loading import CONFIGS, load_config, with_overrides
+
+__all__ = [
+    "CONFIGS",
+    "add_lstt_config",
+    "add_stdnet_config",
+    "default_config",
+    "load_config",
+    "with_overrides",
+]

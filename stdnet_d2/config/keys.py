@@ -1,0 +1,135 @@
+"""Every config key that this project adds to Detectron2's, with its default."""
+
+import torch
+from detectron2.config import CfgNode, get_cfg
+from detectron2.utils.file_io import PathManager
+
+from .. import imagenet, modeling  # noqa: F401  (they register a weight source and the models)
+from ..data.catalog import register_datasets
+
+PathManager.set_logging(False)  # iopath's telemetry has nowhere to go, and prints a traceback
+
+
+def add_stdnet_config(cfg: CfgNode) -> None:
+    """Add this project's keys to a Detectron2 config, and register its models and datasets."""
+    register_datasets()
+    for add in (_add_shared_keys, _add_stdnet_keys, _add_linking_keys, _add_lstt_keys):
+        add(cfg)
+
+
+add_lstt_config = add_stdnet_config  # both papers share the trainer, and so its keys
+
+
+def default_config() -> CfgNode:
+    cfg = get_cfg()
+    add_stdnet_config(cfg)
+    return cfg
+
+
+def _add_shared_keys(cfg: CfgNode) -> None:
+    cfg.MODEL.DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+    # True: one box an object, with its likeliest class. False: classes are detected apart.
+    cfg.MODEL.CLASSES_COMPETE = True
+    # Widths and depths of conv2 to conv5 in our backbones. These are ResNet-50's.
+    cfg.MODEL.RESNETS.STAGE_CHANNELS = [256, 512, 1024, 2048]
+    cfg.MODEL.RESNETS.STAGE_BLOCKS = [3, 4, 6, 3]
+    cfg.MODEL.RESNETS.BOTTLENECK = True
+
+    # The model's class names. Training fills them in from the data.
+    cfg.DATASETS.CLASSES = []
+    # Train and score all classes as one.
+    cfg.DATASETS.MERGE_CLASSES = False
+
+    # The side of training crops, in native pixels; 0 trains on whole frames.
+    cfg.INPUT.TRAIN_CROP_SIZE = 0
+    # The share of crops placed on an object. The others fall anywhere.
+    cfg.INPUT.OBJECT_CROP_FRACTION = 0.7
+    # The largest relative change of contrast and brightness.
+    cfg.INPUT.COLOR_JITTER = 0.0
+    # Memory for shuffling decoded samples, over all of a process's workers.
+    cfg.DATALOADER.SHUFFLE_BUFFER_MB = 512
+
+    cfg.SOLVER.OPTIMIZER = "SGD"
+    # With AdamW, the backbone's learning rate as a share of BASE_LR.
+    cfg.SOLVER.BACKBONE_LR_FACTOR = 1.0
+
+    cfg.TEST.PROTOCOL = "coco"
+    cfg.TEST.CLASS_AGNOSTIC = False
+    # Score from past frames alone, as on live video. Only LSTT looks ahead otherwise.
+    cfg.TEST.LIVE = False
+    # Score only the start of each video, for quick checks; 0 scores every frame.
+    cfg.TEST.MAX_FRAMES_PER_VIDEO = 0
+    # "auto" is bf16 where the processor has it, else fp32. "plain" also skips all other tuning.
+    cfg.TEST.PRECISION = "auto"
+
+
+def _add_stdnet_keys(cfg: CfgNode) -> None:
+    stdnet = cfg.MODEL.STDNET = CfgNode()
+    stdnet.RCN_CHANNELS = 64
+    stdnet.RPN_CHANNELS = 256
+    # A region's side in pixels. Objects with a longer side are ignored in training.
+    stdnet.REGION_SIZE = 32
+    # m_t, the regions kept from a frame. Those at or under the threshold skip conv4.
+    stdnet.MAX_REGIONS = 100
+    stdnet.REGION_SCORE_THRESH = 0.1
+    # RCN peaks an image in training, beside one region on each object.
+    stdnet.TRAIN_REGIONS = 32
+    # Between regions in conv4: "batch" is STDnet++'s (Fig. 4b), "strip" STDnet's (Fig. 4a).
+    stdnet.PADDING = "batch"
+    # [[width, height], ...]. If empty, training fits NUM_ANCHORS to the data by k-means.
+    stdnet.ANCHOR_SIZES = []
+    stdnet.NUM_ANCHORS = 6
+    stdnet.PROPOSALS_PER_REGION = 8
+    # At inference, proposals with less objectness skip conv5.
+    stdnet.PROPOSAL_SCORE_THRESH = 0.05
+    # The IoU from which a box votes on a detection's position.
+    stdnet.VOTE_THRESH = 0.5
+
+
+def _add_linking_keys(cfg: CfgNode) -> None:
+    linking = cfg.MODEL.LINKING = CfgNode()
+    # The columns of Table 1: linking at all, Eq. 6, Eq. 1 ("iou") or Eq. 4, and dummy nodes.
+    linking.ENABLED = False
+    linking.CONFIDENCE_VARIABILITY = True
+    linking.AFFINITY = "iou"
+    linking.SUPPRESSION = False
+    linking.LENGTH = 4  # τ
+    linking.AFFINITY_WEIGHT = 1.0  # λ
+    linking.STEADY_DEVIATION = 0.02  # κ
+
+
+def _add_lstt_keys(cfg: CfgNode) -> None:
+    lstt = cfg.MODEL.LSTT = CfgNode()
+    # Deformable DETR's sizes.
+    lstt.CHANNELS = 256
+    lstt.HIDDEN = 1024
+    lstt.HEADS = 8
+    lstt.LEVELS = 4
+    lstt.POINTS = 4  # K
+    lstt.ENCODER_LAYERS = 6
+    lstt.DECODER_LAYERS = 6
+    lstt.DROPOUT = 0.1
+    lstt.NUM_QUERIES = 300
+    # False: learned queries and absolute positions, as published. True: queries are the encoder's
+    # best locations and positions are relative, so the model can train on crops.
+    lstt.QUERY_SELECTION = False
+    # Selected queries an image in training, where crops need few; 0 is NUM_QUERIES.
+    lstt.TRAIN_QUERIES = 0
+    lstt.LOSS_WEIGHTS = (2.0, 5.0, 2.0)  # focal, L1, GIoU
+    # The L1 loss's unit in pixels; 0 is the image's side.
+    lstt.L1_UNIT = 0.0
+
+    # n and m. With none, the model is its single-frame base. Table 3 varies these and SAMPLER.
+    lstt.SHORT_TERM_FRAMES = 6
+    lstt.LONG_TERM_FRAMES = 8
+    lstt.SAMPLER = "progressive"
+    # At most this many of them, drawn at random, take part in a training step.
+    lstt.TRAIN_SHORT_TERM_FRAMES = 6
+    lstt.TRAIN_LONG_TERM_FRAMES = 8
+    # Queries kept of each reference frame.
+    lstt.REFERENCE_QUERIES = 100
+    lstt.MOTION_CHANNELS = 32
+    # The rows of Table 4: ρ in Eq. 1, and positions in Eq. 7 and in Eq. 2.
+    lstt.MOTION_OFFSETS = True
+    lstt.SHORT_TERM_POSITIONS = True
+    lstt.LONG_TERM_POSITIONS = False

@@ -1,0 +1,121 @@
+"""The attention and feed-forward layers that LSTT is built from."""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from ...ops import deformable_attention
+from .pyramid import Pyramid
+
+
+class Width(NamedTuple):
+    """The sizes that all layers share."""
+
+    channels: int
+    hidden: int
+    heads: int
+    levels: int
+    points: int
+    dropout: float
+
+
+class Queries(NamedTuple):
+    content: Tensor  # (N, Q, C)
+    position: Tensor  # (N, Q, C)
+    boxes: Tensor  # (N, Q, 4), or (N, Q, 2) points while learned queries have no size yet
+
+
+def mlp(*sizes: int) -> nn.Sequential:
+    layers = [
+        part for pair in pairwise(sizes) for part in (nn.Linear(*pair), nn.ReLU(inplace=True))
+    ]
+    return nn.Sequential(*layers[:-1])
+
+
+def zeroed(layer: nn.Linear) -> nn.Linear:
+    """A last layer that makes its residual branch start as nothing."""
+    nn.init.zeros_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+def star_of_points(heads: int, points: int) -> Tensor:
+    """(H, P, 2) starting offsets in cells: each head looks in its own direction."""
+    angles = torch.arange(heads) * (2 * math.pi / heads)
+    directions = torch.stack([angles.cos(), angles.sin()], dim=1)
+    directions /= directions.abs().amax(1, keepdim=True)
+    return directions[:, None] * torch.arange(1, points + 1)[:, None]
+
+
+class AddAndNorm(nn.LayerNorm):
+    def __init__(self, width: Width) -> None:
+        super().__init__(width.channels)
+        self.dropout = nn.Dropout(width.dropout)
+
+    def forward(self, x: Tensor, update: Tensor) -> Tensor:  # type: ignore[override]
+        return super().forward(x + self.dropout(update))
+
+
+class DeformableAttention(nn.Module):
+    def __init__(self, width: Width) -> None:
+        super().__init__()
+        self.layout = width.heads, width.levels, width.points
+        self.offsets = zeroed(nn.Linear(width.channels, math.prod(self.layout) * 2))
+        self.weights = zeroed(nn.Linear(width.channels, math.prod(self.layout)))
+        self.value = nn.Linear(width.channels, width.channels)
+        self.output = nn.Linear(width.channels, width.channels)
+        star = star_of_points(width.heads, width.points)[:, None].expand(*self.layout, 2)
+        self.offsets.bias.data.copy_(star.flatten())
+
+    def forward(self, query: Tensor, reference: Tensor, memory: Pyramid) -> Tensor:
+        """(N, Q, C) queries sample around their (N, Q, 2) points or within their (N, Q, 4) boxes."""
+        heads, levels, points = self.layout
+        # Flat (H·L·P·2) rows, because broadcasting over x and y alone is slow.
+        if reference.shape[-1] == 2:
+            unit = memory.cell_sizes()[:, None].expand(*self.layout, 2).flatten()
+        else:
+            unit = (reference[..., 2:] / (2 * points)).tile(heads * levels * points)
+        centre = reference[..., :2].tile(heads * levels * points)
+        sampled = torch.addcmul(centre, self.offsets(query).float(), unit)
+        weights = self.weights(query).float().unflatten(2, (heads, -1)).softmax(3)
+        return self.output(
+            deformable_attention(
+                self.value(memory.cells).unflatten(2, (heads, -1)),
+                memory.shapes,
+                sampled.unflatten(2, (*self.layout, 2)),
+                weights.unflatten(3, (levels, points)),
+            )
+        )
+
+
+class QueryAttention(nn.Module):
+    """Multi-head attention between queries (Eq. 2-4 and 7).
+
+    With `local`, positions are relative: each head's attention falls with the distance in pixels,
+    and a blank key takes it when nothing is near.
+    """
+
+    def __init__(self, width: Width, local: bool) -> None:
+        super().__init__()
+        self.attention = nn.MultiheadAttention(
+            width.channels, width.heads, add_zero_attn=local, batch_first=True
+        )
+        # The log of each head's range: from 4 to 64 px.
+        ranges = torch.linspace(math.log(4), math.log(64), width.heads)
+        self.log_range = nn.Parameter(ranges) if local else None
+
+    def forward(
+        self, own: Queries, other: Queries, extent: Tensor, positions: bool = True
+    ) -> Tensor:
+        query, key, bias = own.content, other.content, None
+        if positions:
+            query, key = query + own.position, key + other.position
+            if self.log_range is not None:
+                here, there = (q.boxes[..., :2] * extent[:2] for q in (own, other))
+                distance = torch.cdist(here, there, compute_mode="donot_use_mm_for_euclid_dist")
+                bias = (distance[:, None] * -(-self.log_range).exp()[:, None, None]).flatten(0, 1)
+                bias = bias.clamp(min=-40)  # smaller weights are denormal numbers, and slow
+        return self.attention(query, key, other.content, need_weights=False, attn_mask=bias)[0]

@@ -1,0 +1,40 @@
+"""ResNet stages of any width and depth, from Detectron2's blocks."""
+
+from detectron2.config import CfgNode
+from detectron2.layers import ShapeSpec
+from detectron2.modeling import BACKBONE_REGISTRY
+from detectron2.modeling.backbone.resnet import BasicBlock, BasicStem, BottleneckBlock, ResNet
+from torch import nn
+
+
+def build_stem(cfg: CfgNode, input_shape: ShapeSpec) -> BasicStem:
+    resnets = cfg.MODEL.RESNETS
+    return BasicStem(input_shape.channels, resnets.STEM_OUT_CHANNELS, resnets.NORM)
+
+
+def build_stage(cfg: CfgNode, stage: int, stride: int = 1) -> list[nn.Module]:
+    """The residual blocks of conv2, 3, 4 or 5."""
+    resnets = cfg.MODEL.RESNETS
+    before, width = [resnets.STEM_OUT_CHANNELS, *resnets.STAGE_CHANNELS][stage - 2 : stage]
+    count = resnets.STAGE_BLOCKS[stage - 2]
+    shape = {
+        "in_channels": before,
+        "out_channels": width,
+        "norm": resnets.NORM,
+        "stride_per_block": [stride] + [1] * (count - 1),
+    }
+    if resnets.BOTTLENECK:
+        return ResNet.make_stage(BottleneckBlock, count, bottleneck_channels=width // 4, **shape)
+    return ResNet.make_stage(BasicBlock, count, **shape)
+
+
+@BACKBONE_REGISTRY.register()
+def build_staged_resnet_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> ResNet:
+    """A ResNet with the usual strides, shaped by MODEL.RESNETS.STAGE_*."""
+    stages = range(2, 2 + len(cfg.MODEL.RESNETS.STAGE_BLOCKS))
+    return ResNet(
+        build_stem(cfg, input_shape),
+        [build_stage(cfg, stage, stride=1 if stage == 2 else 2) for stage in stages],
+        out_features=cfg.MODEL.RESNETS.OUT_FEATURES,
+        freeze_at=cfg.MODEL.BACKBONE.FREEZE_AT,
+    )

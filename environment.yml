@@ -10,6 +10,8 @@ dependencies:
       - huggingface_hub==2.9.0
       - opencv-python-headless==5.1.0.95
       - safetensors==0.8.0
+      - scipy==1.18.1
+      - transformers==5.27.1  # the tests' oracle and a benchmark peer
       - mypy==2.5.0
       - pytest==9.2.0
       - ruff==0.17.8

@@ -130,5 +130,5 @@ class Checkpointer(DetectionCheckpointer):
                 f"{self._path}: does not fit this model: {len(faults)} weights are missing, "
                 f"left over or of another shape, such as {min(faults)}"
             )
-        if fresh := sorted({key.rpartition(".")[0] for key in unfilled - {_ANCHORS}}):
-            logger.info("Layers that start untrained: %s", ", ".join(fresh))
+        if fresh := sorted({key.partition(".")[0] for key in unfilled - {_ANCHORS}}):
+            logger.info("Parts with layers that start untrained: %s", ", ".join(fresh))

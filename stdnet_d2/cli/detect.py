@@ -55,13 +55,7 @@ def run(args: Namespace) -> None:
     if not 0 <= (args.score_threshold or 0) <= 1:
         raise InputError(f"--score-threshold {args.score_threshold:g}: scores run from 0 to 1")
     videos = _name_uniquely([video for path in args.inputs for video in _videos_in(path)])
-    if args.render:
-        sources = {path.resolve() for path in videos.values()}
-        for name in videos:
-            if (target := args.output / f"{name}.mp4").resolve() in sources:
-                raise InputError(
-                    f"{target}: is an input, and would be overwritten; change --output"
-                )
+    _refuse_to_overwrite(videos, args)
     from ..predictor import VideoPredictor
 
     predictor = VideoPredictor(args.model)
@@ -74,6 +68,21 @@ def run(args: Namespace) -> None:
             failed += 1
     if failed:
         raise InputError(f"{failed} of {len(videos)} inputs failed")
+
+
+def _refuse_to_overwrite(videos: dict[str, Path], args: Namespace) -> None:
+    """Earlier results may be replaced, but footage and labels may not."""
+    sources = {path.resolve() for path in videos.values()}
+    holds_labels = args.output.resolve().name.lower() in ("annotations", "labels")
+    for name in videos:
+        rendered = args.output / f"{name}.mp4"
+        labels = [args.output / f"{name}{suffix}" for suffix in ("", ".txt", ".json", ".xml")]
+        if args.render and rendered.resolve() in sources:
+            raise InputError(f"{rendered}: this input would be overwritten; change --output")
+        if holds_labels and any(path.exists() for path in labels):
+            raise InputError(
+                f"{args.output}: labels of {name} would be overwritten; change --output"
+            )
 
 
 def _videos_in(path: Path) -> list[Path]:

@@ -121,9 +121,9 @@ class VideoFile(FrameSource):
             if index < 0:
                 raise InputError(f"{self.path}: the video holds no frames")
             # A file that is cut short often just ends, with no error from the decoder.
-            if stream.duration and frame.pts is not None:
-                stated = (stream.start_time or 0) + stream.duration
-                if (stated - frame.pts - frame.duration) * stream.time_base > _END_SLACK:
+            if frame.time is not None:
+                ended = frame.time + (frame.duration or 0) * stream.time_base
+                if _stated_end(stream) - ended > _END_SLACK:
                     raise InputError(f"{self.path}: cut off after frame {index + 1}")
 
     @cached_property
@@ -144,6 +144,15 @@ class VideoFile(FrameSource):
                 yield container.streams.video[0]
         except av.FFmpegError as error:
             raise InputError(f"{self.path}: cannot read this video: {error.strerror}") from error
+
+
+def _stated_end(stream: Any) -> float:
+    """When the header says that the picture ends, in seconds; 0 if it does not say."""
+    if clock := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
+        return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3])  # Matroska
+    # FFmpeg shortens the duration of a cut-off AVI, but not its count of ticks.
+    ticks = stream.frames if stream.container.format.name == "avi" else stream.duration
+    return float(((stream.start_time or 0) + (ticks or 0)) * stream.time_base)
 
 
 def files_in(folder: Path, suffixes: set[str]) -> list[Path]:

@@ -10,11 +10,17 @@ from .video_writer import video_writer
 
 CLASSES = ("vehicle", "bird")
 _PAN = 48  # pixels that the camera strays from the middle of the scene
+_OPACITY = (0.35, 1.0)  # drawn anew in each frame
 _SUPERSAMPLING = 4
 
 
 def generate_dataset(
-    folder: Path, clips: int, frames: int, seed: int, size: tuple[int, int] = (320, 240)
+    folder: Path,
+    clips: int,
+    frames: int,
+    seed: int,
+    size: tuple[int, int] = (320, 240),
+    decoys: bool = False,
 ) -> None:
     """Write clips of `size` (width, height) in the video folder layout."""
     (folder / "annotations").mkdir(parents=True, exist_ok=True)
@@ -22,7 +28,7 @@ def generate_dataset(
     for clip in range(clips):
         name, rows = f"clip{clip + 1:02d}", []
         with video_writer(folder / "videos" / f"{name}.mp4", size, 30) as write:
-            scene = generate_clip(np.random.default_rng([seed, clip]), frames, size)
+            scene = generate_clip(np.random.default_rng([seed, clip]), frames, size, decoys)
             for number, (image, objects) in enumerate(scene, 1):
                 write(image)
                 rows += [
@@ -33,14 +39,17 @@ def generate_dataset(
 
 
 def generate_clip(
-    rng: np.random.Generator, frames: int, size: tuple[int, int]
+    rng: np.random.Generator, frames: int, size: tuple[int, int], decoys: bool = False
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each frame's BGR image and its (G, 6) objects: track, left, top, width, height, class."""
+    """Each frame's BGR image and its (G, 6) objects: track, left, top, width, height, class.
+
+    With `decoys`, each frame also gets twice as many unlabelled look-alikes as objects, for that
+    frame only. No single image tells the two apart.
+    """
     world = np.array(size) + 2 * _PAN
     scenery = ground(rng, *world)
     count = int(world.prod() // 4500)
-    sides = (rng.uniform(4, 16, (count, 1)) * rng.uniform(0.7, 1.3, (count, 2))).clip(4, 16)
-    kinds = rng.integers(len(CLASSES), size=count)
+    sides, kinds = _shapes(rng, count)
     position, velocity = rng.uniform(0, world, (count, 2)), rng.normal(0, 0.8, (count, 2))
     phase, pace = rng.uniform(0, 2 * np.pi, 2), rng.uniform(0.02, 0.05, 2)
 
@@ -53,14 +62,23 @@ def generate_clip(
         for _ in range(rng.poisson(count / 15)):
             glint = np.array([*rng.uniform(0, size), *rng.uniform(4, 9, 2)])
             draw_object(image, glint, int(rng.integers(len(CLASSES))), rng.uniform(0.3, 0.7))
+        if decoys:
+            for side, kind in zip(*_shapes(rng, 2 * count), strict=True):
+                box = np.r_[rng.uniform(0, world) - camera, side]
+                draw_object(image, box, kind, rng.uniform(*_OPACITY))
         objects = []
         for track, box in enumerate(np.hstack([position - camera, sides])):
-            draw_object(image, box, kinds[track], rng.uniform(0.35, 1.0))
+            draw_object(image, box, kinds[track], rng.uniform(*_OPACITY))
             low, high = box[:2].clip(0, size), (box[:2] + box[2:]).clip(0, size)
             if (high - low).min() >= 2:
                 objects.append([track + 1, *low, *(high - low), kinds[track]])
         image += 4 * rng.standard_normal(image.shape, np.float32)
         yield image.clip(0, 255).astype(np.uint8), np.array(objects).reshape(-1, 6)
+
+
+def _shapes(rng: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
+    sides = rng.uniform(4, 16, (count, 1)) * rng.uniform(0.7, 1.3, (count, 2))
+    return sides.clip(4, 16), rng.integers(len(CLASSES), size=count)
 
 
 def ground(rng: np.random.Generator, width: int, height: int) -> np.ndarray:

@@ -21,8 +21,9 @@ def video_writer(
         rate = Fraction(fps).limit_denominator(1001)
         # The low CRF keeps objects of a few pixels.
         stream = container.add_stream("libx264", rate, {"crf": "18", "preset": "veryfast"})
-        stream.width, stream.height = (side + side % 2 for side in size)  # yuv420p needs even sides
-        stream.pix_fmt = "yuv420p"
+        codec = stream.codec_context
+        codec.width, codec.height = (side + side % 2 for side in size)  # yuv420p needs even sides
+        codec.pix_fmt = "yuv420p"
 
         def write(image: np.ndarray) -> None:
             height, width = image.shape[:2]

@@ -36,7 +36,12 @@ def run(args: Namespace) -> Any:
         Path(cfg.OUTPUT_DIR, "config.yaml").write_text(trainer.cfg.dump())
     if cfg.SEED >= 0:  # a resumed run should not see the first samples again
         seed_all_rng(cfg.SEED + comm.get_rank() + trainer.start_iter)
-    return trainer.train()
+    try:
+        return trainer.train()
+    except FloatingPointError as error:
+        raise InputError(
+            f"training diverged at iteration {trainer.iter}; try a lower SOLVER.BASE_LR. {error}"
+        ) from error
 
 
 def _config(args: Namespace) -> CfgNode:
@@ -81,4 +86,5 @@ def _set_up(cfg: CfgNode) -> None:
     # Detectron2's running commentary goes to the log file; only its warnings reach the terminal.
     for handler in setup_logger(cfg.OUTPUT_DIR, rank).handlers[: int(rank == 0)]:
         handler.setLevel(logging.WARNING)
+        handler.addFilter(lambda record: not record.exc_info)  # the exception is raised anyway
     seed_all_rng(None if cfg.SEED < 0 else cfg.SEED + rank)

@@ -72,6 +72,7 @@ class FusedConv(nn.Module):
         self.packed: Tensor | None = None
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
+        """The result may be written over `residual`."""
         x = x.to(self.weight.dtype).contiguous(memory_format=torch.channels_last)
         if not self.onednn or not len(x):
             x = F.conv2d(
@@ -87,31 +88,42 @@ class FusedConv(nn.Module):
         conv = self.packed, self.bias, *geometry
         if residual is None:
             return onednn._convolution_pointwise(x, *conv, "relu" if self.relu else "none", [], "")
-        return onednn._convolution_pointwise.binary(x, residual, *conv, "add", None, "relu", [], "")
+        return onednn._convolution_pointwise_.binary(
+            residual, x, *conv, "add", None, "relu", [], ""
+        )
 
 
 class FusedBlock(nn.Module):
-    def __init__(self, block: BasicBlock | BottleneckBlock, dtype: torch.dtype) -> None:
+    def __init__(
+        self, block: BasicBlock | BottleneckBlock, dtype: torch.dtype, first: bool
+    ) -> None:
         super().__init__()
         *body, last = (m for name, m in block.named_children() if name.startswith("conv"))
         self.body = nn.Sequential(*(FusedConv(conv, True, dtype) for conv in body))
         self.last = FusedConv(last, True, dtype)
-        shortcut = block.shortcut
-        self.shortcut = nn.Identity() if shortcut is None else FusedConv(shortcut, False, dtype)
+        self.shortcut = block.shortcut and FusedConv(block.shortcut, False, dtype)
+        self.first = first
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.last(self.body(x), self.shortcut(x))
+        if self.shortcut is not None:
+            residual = self.shortcut(x)
+        else:  # others may still need a stage's input, but not what passes between its blocks
+            residual = x.to(
+                self.last.weight.dtype, copy=self.first, memory_format=torch.channels_last
+            )
+        return self.last(self.body(x), residual)
 
 
-def _fuse(module: nn.Module, dtype: torch.dtype) -> nn.Module:
+def _fuse(module: nn.Module, dtype: torch.dtype, first: bool = True) -> nn.Module:
     norms = (m.norm for m in module.modules() if isinstance(m, Conv2d))
     foldable = all(norm is None or isinstance(norm, _BATCH_NORMS) for norm in norms)
     if foldable and type(module) in (BasicBlock, BottleneckBlock):
-        return FusedBlock(module, dtype)
+        return FusedBlock(module, dtype, first)
     if foldable and type(module) is BasicStem:
         return nn.Sequential(FusedConv(module.conv1, True, dtype), nn.MaxPool2d(3, 2, 1))
     if foldable and type(module) is Conv2d and module.activation is F.relu_:
         return FusedConv(module, True, dtype)
-    for name, child in module.named_children():
-        setattr(module, name, _fuse(child, dtype))
+    for place, (name, child) in enumerate(module.named_children()):
+        follows = place > 0 and isinstance(module, nn.Sequential)
+        setattr(module, name, _fuse(child, dtype, first=not follows))
     return module

@@ -41,9 +41,10 @@ class LongShortTermAggregation(nn.Module):
         when = self.when[bins].repeat_interleave(short[0].content.shape[1], dim=1)
         recent = recent._replace(content=recent.content + when)
         if self.long_term is not None:  # ζ_g, Eq. 5
-            context = self.long_term(recent, _joined(long), extent, self.long_positions)
+            context = self.long_term(recent, _joined(long), extent, self.long_positions, len(long))
             recent = recent._replace(content=recent.content + context)
-        update = self.short_term(current, recent, extent, self.short_positions)  # ζ_s, Eq. 8
+        # ζ_s, Eq. 8
+        update = self.short_term(current, recent, extent, self.short_positions, len(short))
         return current._replace(content=current.content + update)
 
 

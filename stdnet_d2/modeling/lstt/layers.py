@@ -108,8 +108,9 @@ class QueryAttention(nn.Module):
         self.log_range = nn.Parameter(ranges) if local else None
 
     def forward(
-        self, own: Queries, other: Queries, extent: Tensor, positions: bool = True
+        self, own: Queries, other: Queries, extent: Tensor, positions: bool = True, frames: int = 1
     ) -> Tensor:
+        """`other` may join several `frames`; their number does not change the blank key's share."""
         query, key, bias = own.content, other.content, None
         if positions:
             query, key = query + own.position, key + other.position
@@ -117,5 +118,6 @@ class QueryAttention(nn.Module):
                 here, there = (q.boxes[..., :2] * extent[:2] for q in (own, other))
                 distance = torch.cdist(here, there, compute_mode="donot_use_mm_for_euclid_dist")
                 bias = (distance[:, None] * -(-self.log_range).exp()[:, None, None]).flatten(0, 1)
-                bias = bias.clamp(min=-40)  # smaller weights are denormal numbers, and slow
+                # Below the clamp, weights are denormal numbers, and slow.
+                bias = bias.clamp(min=-40) - math.log(frames)
         return self.attention(query, key, other.content, need_weights=False, attn_mask=bias)[0]

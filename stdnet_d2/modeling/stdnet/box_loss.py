@@ -9,6 +9,8 @@ def box_loss(
     deltas: Tensor, start: Tensor, goal: Tensor, transform: Box2BoxTransform, kind: str
 ) -> Tensor:
     """The summed loss of (K, 4) deltas that should move `start` boxes onto `goal` boxes."""
+    if not deltas.isfinite().all():
+        raise FloatingPointError("predicted boxes became infinite or NaN")
     if kind == "giou":
         return giou_loss(transform.apply_deltas(deltas, start), goal, reduction="sum")
     return smooth_l1_loss(deltas, transform.get_deltas(start, goal), beta=0.0, reduction="sum")

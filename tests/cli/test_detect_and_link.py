@@ -1,0 +1,117 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import pytest
+
+from stdnet_d2.cli import main
+from stdnet_d2.data import RESULT_FORMATS, load_dataset, read_results
+from stdnet_d2.data.frames import open_frames
+
+
+def run(*arguments):
+    main([str(argument) for argument in arguments])
+
+
+@pytest.fixture
+def detect(trained, tmp_path):
+    def call(*arguments, output=tmp_path / "out"):
+        run("detect", *arguments, "--model", trained / "model_final.pth", "--output", output)
+        return output
+
+    return call
+
+
+def evaluate(dataset, results, tmp_path, *flags):
+    run("evaluate", dataset, results, "--json", tmp_path / "scores.json", *flags)
+    return json.loads((tmp_path / "scores.json").read_text())
+
+
+@pytest.mark.parametrize("format", [name for name in RESULT_FORMATS if name != "uavdt"])
+def test_detect_then_evaluate_gives_the_trainers_score(detect, trained, clips, tmp_path, format):
+    found = evaluate(clips / "val", detect(clips / "val", "--format", format), tmp_path)
+    expected = json.loads((trained / "inference/scores.json").read_text())["bbox"]
+    assert found["APxs"] == pytest.approx(expected["APxs"], abs=0.1)  # files round to 0.01 px
+
+
+def test_a_video_and_its_frames_give_the_same_file(detect, clips, val_frames, tmp_path):
+    (tmp_path / "frames").mkdir()
+    for index, image in enumerate(val_frames, 1):
+        cv2.imwrite(str(tmp_path / f"frames/{index}.png"), image)
+    output = detect(clips / "val/videos/clip01.mp4", tmp_path / "frames")
+    assert (output / "frames.txt").read_text() == (output / "clip01.txt").read_text() != ""
+
+
+def test_render_draws_on_every_frame_and_the_threshold_applies(detect, clips, val_frames):
+    output = detect(clips / "val/videos/clip01.mp4", "--render", "--score-threshold", 0.6)
+    assert read_results(output)["clip01"].score.min() >= 0.6
+    rendered = [image for _, image in open_frames(output / "clip01.mp4").read()]
+    assert len(rendered) == len(val_frames)
+    assert all((np.ptp(image, axis=2) > 120).sum() > 100 for image in rendered)  # saturated ink
+
+
+def test_inputs_with_one_name_get_their_own_files(detect, clips):
+    output = detect(clips / "val/videos/clip01.mp4", clips / "train/videos/clip01.mp4")
+    first, second = (path.read_text() for path in output.iterdir())
+    assert first != second
+
+
+def test_a_bad_input_fails_the_command_but_not_the_others(detect, clips, tmp_path, capsys):
+    (tmp_path / "notes.mp4").write_text("not a video")
+    with pytest.raises(SystemExit, match="1 of 2 inputs failed"):
+        detect(tmp_path / "notes.mp4", clips / "val/videos/clip01.mp4")
+    assert "notes.mp4" in capsys.readouterr().err
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["clip01.txt"]
+
+
+def test_detect_overwrites_neither_its_input_nor_labels(detect, clips, tmp_path):
+    dataset = shutil.copytree(clips / "val", tmp_path / "val")
+    with pytest.raises(SystemExit, match="would be overwritten"):
+        detect(dataset, "--render", output=dataset / "videos")
+    with pytest.raises(SystemExit, match="would be overwritten"):
+        detect(dataset, output=dataset / "annotations")
+
+
+def test_link_rescores_and_keeps_the_boxes(tmp_path):
+    (tmp_path / "v.txt").write_text("1,-1,5,5,8,8,0.8,2,-1,-1\n2,-1,6,5,8,8,0.4,2,-1,-1\n")
+    run("link", tmp_path / "v.txt", "--output", tmp_path / "linked")
+    linked = read_results(tmp_path / "linked")["v"]
+    assert linked.score.tolist() == [0.8, 0.6]
+    assert (linked.xywh[:, 0].tolist(), linked.class_id.tolist()) == ([5, 6], [1, 1])
+    with pytest.raises(SystemExit, match="would be overwritten"):
+        run("link", tmp_path / "linked", "--output", tmp_path / "linked")
+
+
+def test_link_raises_spotnets_ap50_by_about_half_a_point(shared_data, tmp_path):
+    run("link", shared_data / "uavdt-spotnet", "--output", tmp_path / "linked")
+    scores = evaluate(
+        shared_data / "uavdt", tmp_path / "linked", tmp_path, "--subset", "--class-agnostic"
+    )
+    assert scores["AP50"] - 79.0964 == pytest.approx(0.5, abs=0.1)
+
+
+def test_the_shipped_models_find_real_drones(shared_data):
+    from stdnet_d2 import VideoPredictor
+    from stdnet_d2.linking.edges import pairwise_iou
+    from stdnet_d2.model_zoo import zoo_names
+
+    videos = load_dataset(shared_data / "halmstad-thermal/val").videos[::4]
+    videos = [video for video in videos if (video.labels.frame == 8).any()]
+    assert zoo_names() == ["lstt_lite", "stdnet_st_lite"]
+    for name in zoo_names():
+        predictor, hits = VideoPredictor(name), 0
+        for video in videos:
+            *_, found = predictor.detect_video(image for _, image in video.frames.read(range(9)))
+            labels = video.labels[video.labels.frame == 8].xyxy
+            hits += (pairwise_iou(found.pred_boxes.tensor[:1].numpy(), labels) > 0.5).any()
+        assert hits > 0.6 * len(videos)
+
+
+@pytest.mark.parametrize("command", ["train", "detect", "evaluate", "link", "inspect"])
+def test_help_loads_no_model_library(command):
+    arguments = [sys.executable, "-X", "importtime", "-m", "stdnet_d2", command, "--help"]
+    done = subprocess.run(arguments, capture_output=True, text=True, check=True)
+    assert "usage" in done.stdout and "torch" not in done.stderr and "numba" not in done.stderr

@@ -1,0 +1,86 @@
+from collections import Counter
+from itertools import islice
+
+import numpy as np
+import pytest
+
+from stdnet_d2.data import BoxTable
+from stdnet_d2.data.anchors import fit_anchors
+from stdnet_d2.data.crops import Cropper
+from stdnet_d2.data.references import ReferenceSampler, TrainingReferences
+from stdnet_d2.data.sampling import SampleStream
+from stdnet_d2.data.selection import load_training_set
+from stdnet_d2.errors import InputError
+
+
+@pytest.mark.parametrize("flip", ["horizontal", "vertical", "none"])
+@pytest.mark.parametrize("size", [0, 32, 500])
+def test_boxes_follow_their_pixels(flip, size):
+    rng, image = np.random.default_rng(0), np.zeros((60, 90, 3), np.uint8)
+    image[20:28, 50:62] = 255
+    labels = BoxTable.of(0, [[50, 20, 12, 8], [5, 5, 7, 0]], class_id=[3, 1])
+    for _ in range(100):
+        sample = Cropper(size, 0.5, flip)([image, image], labels, rng)
+        assert np.array_equal(*sample.images)
+        rows, columns = np.nonzero(sample.images[0][..., 0])
+        lit = [[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]] if len(rows) else []
+        mostly_there = len(rows) >= 0.6 * 96
+        assert sample.boxes.tolist() == (lit if mostly_there else [])
+        assert sample.ignored.tolist() == ([] if mostly_there else lit)
+        assert sample.classes.tolist() == [3] * mostly_there
+
+
+@pytest.fixture
+def counting_videos(make_files):
+    """Frame n has the grey level 20 n, and if n is odd a box at x = n."""
+    rows = "".join(f"{n + 1},-1,{n},5,8,8,1,1,1\n" for n in range(1, 12, 2))
+    files = {"labels.txt": "a\n", "annotations/file.txt": rows, "annotations/folder.txt": rows}
+    folder = {f"videos/folder/{n + 1}.png": 20 * n for n in range(12)}
+    return load_training_set([str(make_files({**files, **folder, "videos/file.mp4": 12}))]).videos
+
+
+def number(image):
+    return round(image.mean() / 20)
+
+
+def test_all_frames_are_drawn_with_their_own_labels(counting_videos):
+    stream = SampleStream(counting_videos, Cropper(flip="none"), 2**20)
+    seen = Counter()
+    for sample in islice(stream(np.random.default_rng(0)), 600):
+        n = number(sample.images[0])
+        assert sample.boxes[:, 0].tolist() == [n] * (n % 2)
+        seen[n] += 1
+    assert len(seen) == 12 and min(seen.values()) > 25
+
+
+def test_references_are_as_far_away_as_they_say(counting_videos):
+    stream = SampleStream(
+        counting_videos, Cropper(), 2**22, TrainingReferences(ReferenceSampler(), 3, 2)
+    )
+    for sample in islice(stream(np.random.default_rng(0)), 60):
+        current, *others = map(number, sample.images)
+        assert tuple(abs(n - current) for n in others) == sample.distances
+        assert len(others) == 5 and max(sample.distances[:3]) <= 4
+
+
+def test_datasets_are_joined_by_class_name(make_files):
+    files = {"videos/v.mp4": 2, "annotations/v.txt": "1,-1,1,1,8,8,1,1,1\n"}
+    both = {f"{part}/{name}": content for part in "ab" for name, content in files.items()}
+    root = make_files({**both, "a/labels.txt": "bird\ndrone\n", "b/labels.txt": "drone\nkite\n"})
+    dataset = load_training_set([str(root / "a"), str(root / "b")])
+    assert dataset.classes == ("bird", "drone", "kite")
+    assert [video.labels.class_id.tolist() for video in dataset.videos] == [[0], [1]]
+
+
+def test_labels_past_the_videos_end_are_refused(make_files):
+    root = make_files(
+        {"labels.txt": "a\n", "videos/v.mp4": 2, "annotations/v.txt": "9,-1,1,1,8,8,1,1,1\n"}
+    )
+    with pytest.raises(InputError, match=r"label on frame 9, but .*v.mp4 ends at frame 2"):
+        load_training_set([str(root)])
+
+
+def test_anchors_find_the_clusters():
+    rng, centres = np.random.default_rng(0), np.array([[5, 5], [8, 16], [28, 14]])
+    sizes = centres[rng.integers(3, size=900)] * rng.uniform(0.9, 1.1, (900, 2))
+    np.testing.assert_allclose(fit_anchors(sizes, 3), centres, rtol=0.03)

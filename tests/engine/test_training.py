@@ -1,0 +1,236 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from detectron2.checkpoint import DetectionCheckpointer
+from detectron2.config import get_cfg
+from detectron2.evaluation import inference_on_dataset
+from detectron2.modeling import build_model
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import stdnet_d2
+from stdnet_d2.checkpoint import Checkpointer, read_checkpoint
+from stdnet_d2.errors import InputError
+from stdnet_d2.imagenet import detectron2_name
+
+NO_TEST = "DATASETS.TEST", "()"
+NARROW_R50 = "MODEL.RESNETS.RES2_OUT_CHANNELS", 16, "MODEL.RESNETS.WIDTH_PER_GROUP", 4
+
+
+def scores(folder):
+    return json.loads((folder / "inference/scores.json").read_text())
+
+
+def test_the_lite_model_learns_and_logs(trained):
+    assert scores(trained)["bbox"]["AP50xs"] > 70
+    assert scores(trained)["bbox"] != scores(trained)["bbox_unlinked"]
+    events = EventAccumulator(str(trained)).Reload()
+    assert events.Scalars("rcn/region_recall")[-1].value > 0.9
+    assert events.Scalars("bbox/APxs")[-1].value == pytest.approx(scores(trained)["bbox"]["APxs"])
+
+
+def test_a_checkpoint_carries_its_config_classes_and_anchors(trained):
+    checkpoint = read_checkpoint(trained / "model_final.pth")
+    assert (checkpoint["format_version"], checkpoint["classes"]) == (1, ["vehicle", "bird"])
+    anchors = torch.tensor(checkpoint["anchors"])
+    assert anchors.min() > 3 and anchors.max() < 16
+    assert "META_ARCHITECTURE: STDnet" in checkpoint["config"]
+
+
+@pytest.mark.parametrize("precision", ["plain", "fp32", "bf16"])
+def test_eval_only_repeats_the_score_at_every_precision(train, trained, tmp_path, precision):
+    settings = "MODEL.WEIGHTS", trained / "model_final.pth", "TEST.PRECISION", precision
+    train(tmp_path, *settings, flags=["--eval-only"])
+    # These few hundred boxes show a broken path; benchmarks/ measures the small differences.
+    assert scores(tmp_path)["bbox"]["APxs"] == pytest.approx(
+        scores(trained)["bbox"]["APxs"], abs=1.5
+    )
+
+
+def test_stock_detectron2_calls_give_the_same_score(train, trained, clips, tmp_path):
+    weights, val = str(trained / "model_final.pth"), str(clips / "val")
+    train(tmp_path, "MODEL.WEIGHTS", weights, "TEST.PRECISION", "plain", flags=["--eval-only"])
+    cfg = get_cfg()
+    stdnet_d2.add_stdnet_config(cfg)
+    cfg.merge_from_file(str(trained / "config.yaml"))
+    model = build_model(cfg)
+    DetectionCheckpointer(model).load(weights)
+    loader, evaluator = (
+        stdnet_d2.build_video_test_loader(cfg, val),
+        stdnet_d2.VideoEvaluator(cfg, val),
+    )
+    assert (
+        inference_on_dataset(model, loader, evaluator)["bbox"]["AP"]
+        == scores(tmp_path)["bbox"]["AP"]
+    )
+    with pytest.raises(InputError, match="out of order"):
+        inference_on_dataset(model, list(loader)[::-1], evaluator)
+
+
+def test_a_run_is_resumed_with_its_optimizer_and_never_overwritten(train, tmp_path):
+    train(tmp_path, "SOLVER.MAX_ITER", 3, *NO_TEST)
+    with pytest.raises(SystemExit, match="holds an earlier run"):
+        train(tmp_path, "SOLVER.MAX_ITER", 3, *NO_TEST)
+    train(tmp_path, "SOLVER.MAX_ITER", 5, *NO_TEST, flags=["--resume"])
+    checkpoint = read_checkpoint(tmp_path / "model_final.pth")
+    assert checkpoint["trainer"]["_trainer"]["optimizer"]["state"][0]["step"] == 5
+
+
+def test_periodic_evaluation_links_and_leaves_the_model_training(train, tmp_path):
+    train(tmp_path, "SOLVER.MAX_ITER", 4, "TEST.EVAL_PERIOD", 2, "TEST.MAX_FRAMES_PER_VIDEO", 2)
+    lines = map(json.loads, (tmp_path / "metrics.json").read_text().splitlines())
+    assert [line["iteration"] for line in lines if "bbox_unlinked/APxs" in line] == [1, 4]
+
+
+def test_fine_tuning_takes_new_classes_and_anchors(train, trained, tmp_path):
+    start = trained / "model_final.pth"
+    settings = (
+        "DATASETS.MERGE_CLASSES",
+        True,
+        "MODEL.STDNET.ANCHOR_SIZES",
+        [[4, 4], [8, 8], [9, 16]],
+    )
+    train(tmp_path, "MODEL.WEIGHTS", start, "SOLVER.MAX_ITER", 1, *settings, *NO_TEST)
+    before, after = read_checkpoint(start), read_checkpoint(tmp_path / "model_final.pth")
+    assert (after["classes"], after["anchors"]) == (["object"], [[4, 4], [8, 8], [9, 16]])
+    key = "backbone.stem.conv1.weight"
+    torch.testing.assert_close(after["model"][key], before["model"][key], atol=0.01, rtol=0)
+
+
+def test_faster_rcnn_pretraining_starts_every_header(train, tmp_path):
+    short = "SOLVER.MAX_ITER", 1, "SOLVER.BASE_LR", 0.0, "MODEL.RESNETS.NORM", "BN", *NO_TEST
+    train(
+        tmp_path / "a",
+        "MODEL.WEIGHTS",
+        "",
+        *short,
+        *NARROW_R50,
+        config="UAVDT/faster_rcnn_pretrain.yaml",
+    )
+    start = tmp_path / "a/model_final.pth"
+    narrow = "MODEL.RESNETS.STAGE_CHANNELS", [16, 32, 64, 128], "MODEL.STDNET.TRAIN_REGIONS", 1
+    train(tmp_path / "b", "MODEL.WEIGHTS", start, *short, *narrow, config="UAVDT/stdnet_st_pp.yaml")
+    before, after = (read_checkpoint(tmp_path / f"{run}/model_final.pth")["model"] for run in "ab")
+    for stage in range(3):
+        conv5 = after[f"roi_heads.headers.{stage}.conv5.2.conv2.weight"]
+        assert torch.equal(conv5, before["roi_heads.res5.2.conv2.weight"])
+
+
+@pytest.mark.parametrize("config", ["UAVDT/fpn_t.yaml", "UAVDT/cascade_fpn_t.yaml"])
+def test_the_linker_wraps_stock_detectors(train, tmp_path, val_frames, config):
+    small = (
+        "MODEL.FPN.OUT_CHANNELS",
+        16,
+        "MODEL.ROI_BOX_HEAD.FC_DIM",
+        16,
+        "MODEL.RPN.POST_NMS_TOPK_TEST",
+        20,
+    )
+    settings = "MODEL.WEIGHTS", "", "MODEL.RESNETS.NORM", "BN", "TEST.MAX_FRAMES_PER_VIDEO", 2
+    train(tmp_path, "SOLVER.MAX_ITER", 1, *settings, *small, *NARROW_R50, config=config)
+    assert "bbox_unlinked" in scores(tmp_path)
+    predictor = stdnet_d2.VideoPredictor(tmp_path / "model_final.pth")
+    alone = predictor(val_frames[1]).scores
+    predictor(val_frames[0])
+    assert len(alone) and not torch.equal(predictor(val_frames[1]).scores, alone)
+
+
+def test_lstt_trains_in_two_stages_and_learns(train, tmp_path):
+    train(tmp_path / "a", "SOLVER.MAX_ITER", 400, config="lstt_lite_images.yaml")
+    assert scores(tmp_path / "a")["bbox"]["AP50xs"] > 15
+    settings = "MODEL.WEIGHTS", tmp_path / "a/model_final.pth", "SOLVER.AMP.ENABLED", True
+    train(
+        tmp_path / "b",
+        *settings,
+        "SOLVER.MAX_ITER",
+        2,
+        "SOLVER.BASE_LR",
+        1e-5,
+        config="lstt_lite.yaml",
+    )
+    assert scores(tmp_path / "b")["bbox"]["AP50xs"] > 15
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        (("MODEL.STDNET.REGION_SIZ", 48), "REGION_SIZ"),
+        (("MODEL.STDNET.PADDING", "zero"), "choose from batch, strip"),
+        (("MODEL.LINKING.AFFINITY", "iou"), "SUPPRESSION needs"),
+        (("DATASETS.TEST", "nowhere"), "no such file, folder or dataset"),
+        (("DATASETS.TRAIN", "()"), "set DATASETS.TRAIN"),
+        (("MODEL.WEIGHTS", "missing.pth"), "neither a checkpoint"),
+        (("SOLVER.BASE_LR", 1e30, "SOLVER.MAX_ITER", 9, *NO_TEST), "diverged"),
+    ],
+)
+def test_bad_settings_stop_with_their_cause(train, tmp_path, settings, message):
+    with pytest.raises(SystemExit, match=message):
+        train(tmp_path, *settings)
+    assert not list(tmp_path.glob("*.pth"))
+
+
+def test_weights_that_do_not_fit_are_refused(train, trained, tmp_path):
+    settings = "MODEL.WEIGHTS", trained / "model_final.pth"
+    with pytest.raises(SystemExit, match="does not fit"):
+        train(tmp_path, *settings, "MODEL.STDNET.RPN_CHANNELS", 8, flags=["--eval-only"])
+    with pytest.raises(SystemExit, match="does not fit"):
+        train(tmp_path, *settings, "MODEL.RESNETS.STEM_OUT_CHANNELS", 8)
+
+
+class MakesFolder:
+    def __init__(self, path):
+        self.path = str(path)
+
+    def __reduce__(self):
+        return os.mkdir, (self.path,)
+
+
+def test_checkpoints_and_configs_run_no_code(tmp_path):
+    marker = tmp_path / "ran"
+    torch.save({"model": MakesFolder(marker)}, tmp_path / "a.pth")
+    (tmp_path / "a.yaml").write_text(f"SEED: !!python/object/apply:os.mkdir ['{marker}']")
+    with pytest.raises(InputError, match=r"a\.pth"):
+        stdnet_d2.VideoPredictor(tmp_path / "a.pth")
+    with pytest.raises(InputError, match=r"a\.yaml"):
+        stdnet_d2.load_config(tmp_path / "a.yaml")
+    assert not marker.exists()
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    torch.save({"format_version": 2, "model": {}}, tmp_path / "a.pth")
+    with pytest.raises(InputError, match="format 2"):
+        read_checkpoint(tmp_path / "a.pth")
+
+
+def test_imagenet_weights_give_torchvisions_features(tmp_path):
+    from torchvision.models import resnet50
+    from torchvision.models.feature_extraction import create_feature_extractor
+
+    source = resnet50().eval()
+    weights = {detectron2_name(k): v for k, v in source.state_dict().items() if "fc." not in k}
+    torch.save({"model": weights, "matching_heuristics": True}, tmp_path / "r50.pth")
+    cfg = stdnet_d2.load_config("USC-GRAD-STDdb/stdnet_pp.yaml", ["MODEL.DEVICE", "cpu"])
+    model = build_model(cfg).eval()
+    Checkpointer(model, cfg).start_from(str(tmp_path / "r50.pth"))
+    image = torch.randn(1, 3, 32, 32)
+    expected = create_feature_extractor(source, ["layer1"])(image)["layer1"]
+    torch.testing.assert_close(
+        model.backbone.res2(model.backbone.stem(image)), expected, atol=1e-4, rtol=1e-4
+    )
+    assert torch.equal(
+        model.roi_heads.headers[2].conv5[0].shortcut.weight, source.layer4[0].downsample[0].weight
+    )
+
+
+def test_train_net_runs_quietly_from_a_checkpoint_alone(trained, tmp_path):
+    script = Path(__file__).parents[2] / "train_net.py"
+    settings = "MODEL.WEIGHTS", trained / "model_final.pth", "OUTPUT_DIR", tmp_path
+    done = subprocess.run(
+        [sys.executable, script, "--eval-only", *settings], capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "AP50xs" in done.stdout

@@ -10,7 +10,7 @@ setup(
     packages=[*find_packages(include=["stdnet_d2*"]), "stdnet_d2.configs"],
     package_dir={"stdnet_d2.configs": "configs"},
     package_data={
-        "stdnet_d2": ["weights/*.pth", "evaluation/report/*"],
+        "stdnet_d2": ["weights/*.pth"],
         "stdnet_d2.configs": ["*.yaml", "*/*.yaml"],
     },
     # Detectron2 is not on PyPI. It brings torch, torchvision, fvcore and pycocotools.

@@ -25,7 +25,7 @@ def model_input(image: np.ndarray, color_format: str) -> ModelInput:
     """A BGR (H, W, 3) frame as a model takes it. The tensor stays channels-last in memory."""
     if color_format == "RGB":
         image = cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
-    tensor = torch.from_numpy(np.require(image, requirements="CW")).permute(2, 0, 1)
+    tensor = torch.from_numpy(np.require(image, requirements=["C", "W"])).permute(2, 0, 1)
     return {"image": tensor, "height": image.shape[0], "width": image.shape[1]}
 
 

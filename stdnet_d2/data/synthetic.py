@@ -90,8 +90,8 @@ def ground(rng: np.random.Generator, width: int, height: int) -> np.ndarray:
         noise = noise + rng.normal(0, strength / 3, (*noise.shape[:2], 3))
         image += cv2.resize(noise, (width, height), interpolation=cv2.INTER_CUBIC)
     for _ in range(3):
-        ends = rng.uniform(-0.3, 1.3, (2, 2)) * (width, height)
-        cv2.line(image, *ends.astype(int).tolist(), [rng.uniform(95, 150)] * 3, rng.integers(3, 10))
+        start, end = (rng.uniform(-0.3, 1.3, (2, 2)) * (width, height)).astype(int).tolist()
+        cv2.line(image, start, end, [rng.uniform(95, 150)] * 3, int(rng.integers(3, 10)))
     for _ in range(width * height // 1200):
         x, y = int(rng.integers(width)), int(rng.integers(height))
         color = (image[y, x] * rng.uniform(0.55, 1.45)).tolist()

@@ -19,7 +19,7 @@ class Targets:
     def of(
         cls, inputs: list[dict[str, Any]], device: torch.device, max_side: float = math.inf
     ) -> "Targets":
-        """Objects with a side over `max_side` are more than the model can find, and join the ignored boxes."""
+        """Objects with a side over `max_side` cannot be found, so they join the ignored boxes."""
 
         def padded(rows: list[Tensor], fill: int) -> Tensor:
             # The extra entry keeps G above 0 in a batch without objects.

@@ -21,7 +21,7 @@ from .lstt.window import ReferenceWindow
 
 
 class FrameResult(NamedTuple):
-    index: int
+    frame: int
     instances: Instances  # on the CPU, best first
     unlinked: Instances  # the same, before the linker
 
@@ -65,7 +65,7 @@ class VideoStream:
         }
 
     def push(self, index: int, output: dict[str, Any]) -> list[FrameResult]:
-        """Take the detector's output for the next frame; return the frames that are now complete."""
+        """Take the detector's output for the next frame; return the frames now complete."""
         self._waiting.append(index)
         if self.window is None:
             return [self._link(output["instances"], output.get("regions"))]

@@ -24,7 +24,7 @@ def deformable_attention(value: Tensor, shapes: Shapes, points: Tensor, weights:
     Args:
         value: (N, S, H, D), each level's cells row by row.
         shapes: each level's (height, width).
-        points: (N, Q, H, L, P, 2) x and y, where 0 and 1 are a level's outer edges. Outside is zero.
+        points: (N, Q, H, L, P, 2) x and y; 0 and 1 are a level's outer edges. Outside is zero.
         weights: (N, Q, H, L, P).
 
     Returns:

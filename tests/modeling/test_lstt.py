@@ -42,7 +42,7 @@ def stream(model, cfg, frames, live=False):
     for index, image in enumerate(frames):
         results += state.push(index, model([{"image": image, "frame_index": index}])[0])
     results += state.finish()
-    assert [result.index for result in results] == list(range(len(frames)))
+    assert [result.frame for result in results] == list(range(len(frames)))
     return [result.instances for result in results]
 
 

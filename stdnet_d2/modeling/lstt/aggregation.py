@@ -10,7 +10,7 @@ from .layers import Queries, QueryAttention, Width, zeroed
 
 
 class LongShortTermAggregation(nn.Module):
-    """Long-term queries enrich short-term ones, and those the current. It starts as the identity."""
+    """Long-term queries enrich short-term ones, and those the current. Starts as the identity."""
 
     def __init__(
         self,

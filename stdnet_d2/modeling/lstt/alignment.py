@@ -50,7 +50,7 @@ class MotionOffsets(nn.Module):
 class AlignmentEncoder(nn.Module):
     """Each cell attends to the same level of every short-term frame. It starts as the identity."""
 
-    def __init__(self, width: Width, motion_channels: int | None) -> None:
+    def __init__(self, width: Width, motion_channels: int) -> None:
         super().__init__()
         channels, self.heads, self.points = width.channels, width.heads, width.points
         self.motion = MotionOffsets(width, motion_channels) if motion_channels else None

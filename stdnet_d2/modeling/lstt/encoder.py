@@ -24,7 +24,7 @@ class EncoderLayer(nn.Module):
 
 
 class Encoder(nn.Module):
-    """With `local`, nothing depends on the image's size: no group norm and no absolute positions."""
+    """With `local`, nothing depends on the image's size: no group norm, no absolute positions."""
 
     def __init__(self, in_channels: list[int], width: Width, layers: int, local: bool) -> None:
         super().__init__()

@@ -71,7 +71,7 @@ class DeformableAttention(nn.Module):
         self.offsets.bias.data.copy_(star.flatten())
 
     def forward(self, query: Tensor, reference: Tensor, memory: Pyramid) -> Tensor:
-        """(N, Q, C) queries sample around their (N, Q, 2) points or within their (N, Q, 4) boxes."""
+        """(N, Q, C) queries sample around (N, Q, 2) points or within (N, Q, 4) boxes."""
         heads, levels, points = self.layout
         # Flat (H·L·P·2) rows, because broadcasting over x and y alone is slow.
         if reference.shape[-1] == 2:

@@ -68,7 +68,7 @@ class LSTT(nn.Module):
         self.score_thresh = score_thresh
         self.max_detections = max_detections
         self.bf16_inference = False  # set by `tune_for_inference`
-        self.to(memory_format=torch.channels_last)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @classmethod
     def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
@@ -81,16 +81,13 @@ class LSTT(nn.Module):
         shapes = list(backbone.output_shape().values())
         # Padding to the coarsest cell keeps all cells the same size in crops and in frames.
         multiple = shapes[0].stride * 2 ** (lstt.LEVELS - 1) if local else 1
-        parts = {"alignment": None, "aggregation": None}
+        alignment = aggregation = None
         if temporal:
-            motion = lstt.MOTION_CHANNELS if lstt.MOTION_OFFSETS else None
+            alignment = AlignmentEncoder(width, lstt.MOTION_CHANNELS * lstt.MOTION_OFFSETS)
             positions = lstt.SHORT_TERM_POSITIONS, lstt.LONG_TERM_POSITIONS
-            parts = {
-                "alignment": AlignmentEncoder(width, motion),
-                "aggregation": LongShortTermAggregation(
-                    width, local, lstt.LONG_TERM_FRAMES > 0, *positions
-                ),
-            }
+            aggregation = LongShortTermAggregation(
+                width, local, lstt.LONG_TERM_FRAMES > 0, *positions
+            )
         return {
             "normalizer": Normalizer(cfg.MODEL.PIXEL_MEAN, cfg.MODEL.PIXEL_STD, multiple),
             "backbone": backbone,
@@ -100,8 +97,9 @@ class LSTT(nn.Module):
             "generator": QueryGenerator(lstt.CHANNELS, classes, local)
             if local or temporal
             else None,
-            **parts,
-            "set_loss": SetLoss(*lstt.LOSS_WEIGHTS, lstt.L1_UNIT, cfg.MODEL.CLASSES_COMPETE),
+            "alignment": alignment,
+            "aggregation": aggregation,
+            "set_loss": SetLoss(lstt.LOSS_WEIGHTS, lstt.L1_UNIT, cfg.MODEL.CLASSES_COMPETE),
             "num_queries": lstt.NUM_QUERIES,
             "train_queries": lstt.TRAIN_QUERIES or lstt.NUM_QUERIES,
             "reference_queries": lstt.REFERENCE_QUERIES,
@@ -199,8 +197,8 @@ class LSTT(nn.Module):
             taught.append(self.generator(memory, self.train_queries, targets))
         if taught:
             proposed = self.set_loss([g.prediction for g in taught], targets, memory.extent)
-            losses["loss_generator"] = sum(proposed.values()) / len(taught)
-            losses["loss_centre"] = sum(g.centre_loss for g in taught) / len(taught)
+            losses["loss_generator"] = torch.stack([*proposed.values()]).sum() / len(taught)
+            losses["loss_centre"] = torch.stack([g.centre_loss for g in taught]).mean()
         return losses
 
     def _infer(self, frame: dict[str, Any]) -> dict[str, Any]:

@@ -30,7 +30,7 @@ class LearnedQueries(nn.Module):
 class Generated(NamedTuple):
     queries: Queries
     prediction: Prediction
-    centre_loss: Tensor | None
+    centre_loss: Tensor  # 0 without targets
 
 
 class QueryGenerator(nn.Module):
@@ -48,7 +48,7 @@ class QueryGenerator(nn.Module):
     def forward(self, memory: Pyramid, count: int, targets: Targets | None = None) -> Generated:
         """With targets, the best cell beside each object is always among the `count` chosen."""
         logits = self.score(memory.cells)[..., 0].float()
-        maps, loss = memory.split(logits), None
+        maps, loss = memory.split(logits), logits.new_zeros(())
         if targets is not None:
             centres, loss = self._teach(maps, memory, targets)
             maps = [m + 1e3 * max_of_neighbours(c) for m, c in zip(maps, centres, strict=True)]

@@ -17,9 +17,7 @@ _ALPHA, _GAMMA = 0.25, 2.0
 
 @dataclass(frozen=True)
 class SetLoss:
-    class_weight: float = 2.0
-    l1_weight: float = 5.0
-    giou_weight: float = 2.0
+    weights: tuple[float, float, float] = (2.0, 5.0, 2.0)  # focal, L1, GIoU
     l1_unit: float = 0.0  # pixels; 0 measures in image sides
     classes_compete: bool = False
 
@@ -43,10 +41,11 @@ class SetLoss:
         if self.classes_compete:
             class_loss += _ALPHA * F.cross_entropy(logits[image, query], classes, reduction="sum")
         found, goals = corners[image, query], targets.boxes[image, match]
+        class_weight, l1_weight, giou_weight = self.weights
         return {
-            "loss_class": self.class_weight * class_loss / objects,
-            "loss_l1": self.l1_weight * self._l1(found, goals, extent).sum() / objects,
-            "loss_giou": self.giou_weight * (1 - _giou(found, goals)).sum() / objects,
+            "loss_class": class_weight * class_loss / objects,
+            "loss_l1": l1_weight * self._l1(found, goals, extent).sum() / objects,
+            "loss_giou": giou_weight * (1 - _giou(found, goals)).sum() / objects,
         }
 
     @torch.no_grad()
@@ -59,10 +58,11 @@ class SetLoss:
             for truth in (1, 0)
         )
         found, goals = corners[:, :, None], targets.boxes[:, None]
+        class_weight, l1_weight, giou_weight = self.weights
         cost = (
-            self.class_weight * (if_object - if_not)
-            + self.l1_weight * self._l1(found, goals, extent)
-            - self.giou_weight * _giou(found, goals)
+            class_weight * (if_object - if_not)
+            + l1_weight * self._l1(found, goals, extent)
+            - giou_weight * _giou(found, goals)
         )
         pairs = []
         # A diverged model should fail on its loss, which names the cause, and not in here.

@@ -52,7 +52,7 @@ def _run_as_strip(stage: nn.Module, regions: Tensor) -> Tensor:
 
 
 def _dilated(blocks: list[nn.Module]) -> list[nn.Module]:
-    """Dilation stands in for the stride that conv3 gives up, so that its filters keep their scale."""
+    """Dilation stands in for the stride that conv3 gives up, so its filters keep their scale."""
     convs = [m for m in nn.Sequential(*blocks).modules() if isinstance(m, Conv2d)]
     for conv in [conv for conv in convs if conv.kernel_size == (3, 3)][1:]:
         conv.dilation = conv.padding = (2, 2)

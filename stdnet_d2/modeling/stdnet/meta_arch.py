@@ -51,7 +51,7 @@ class STDnet(nn.Module):
         self.roi_heads = roi_heads
         self.box_voting = box_voting
         self.normalizer = normalizer
-        self.to(memory_format=torch.channels_last)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @classmethod
     def from_config(cls, cfg: CfgNode) -> dict[str, Any]:

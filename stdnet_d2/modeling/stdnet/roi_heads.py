@@ -1,11 +1,12 @@
 """The header on conv5 (STDnet), and the cascade of three (STDnet++, section 3.3.2)."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, cast
 
 import torch
 import torch.nn.functional as F
 from detectron2.config import CfgNode, configurable
-from detectron2.layers import ShapeSpec
+from detectron2.layers import CNNBlockBase, ShapeSpec
 from detectron2.modeling import ROI_HEADS_REGISTRY
 from detectron2.modeling.box_regression import Box2BoxTransform
 from detectron2.modeling.sampling import subsample_labels
@@ -23,7 +24,7 @@ class Header(nn.Module):
 
     def __init__(
         self,
-        conv5: list[nn.Module],
+        conv5: list[CNNBlockBase],
         num_classes: int,
         iou_thresh: float,
         box_weights: tuple[float, ...],
@@ -57,7 +58,7 @@ class STDnetROIHeads(nn.Module):
         box_loss_type: str,
     ) -> None:
         super().__init__()
-        self.headers = nn.ModuleList(headers)
+        self.headers = cast(Sequence[Header], nn.ModuleList(headers))
         self.num_classes = num_classes
         self.resolution = resolution
         self.samples_per_image = samples_per_image

@@ -34,6 +34,7 @@ class RegionRPN(nn.Module):
         positive_fraction: float,
         box_loss_type: str,
         proposals_per_region: int,
+        max_proposals: int,
         score_thresh: float,
         nms_thresh: float,
     ) -> None:
@@ -43,6 +44,7 @@ class RegionRPN(nn.Module):
         self.positive_fraction = positive_fraction
         self.box_loss_type = box_loss_type
         self.proposals_per_region = proposals_per_region
+        self.max_proposals = max_proposals
         self.score_thresh = score_thresh
         self.nms_thresh = nms_thresh
         self.transform = Box2BoxTransform((1.0, 1.0, 1.0, 1.0))
@@ -67,6 +69,7 @@ class RegionRPN(nn.Module):
             "positive_fraction": rpn.POSITIVE_FRACTION,
             "box_loss_type": rpn.BBOX_REG_LOSS_TYPE,
             "proposals_per_region": stdnet.PROPOSALS_PER_REGION,
+            "max_proposals": rpn.POST_NMS_TOPK_TEST,
             "score_thresh": stdnet.PROPOSAL_SCORE_THRESH,
             "nms_thresh": rpn.NMS_THRESH,
         }
@@ -74,7 +77,7 @@ class RegionRPN(nn.Module):
     def forward(
         self, features: Tensor, regions: Regions, targets: Targets | None = None
     ) -> tuple[Proposals, dict[str, Tensor]]:
-        """Proposals from (R, C, S, S) features, and the losses when there are targets."""
+        """Proposals from (R, C, S, S) features, with losses in training. Inference is per image."""
         # The core and a rim of one cell, which the unpadded convolution takes off.
         rim = slice(regions.size // 2 - regions.reach - 1, regions.size // 2 + regions.reach + 2)
         hidden = self.hidden(features[:, :, rim, rim]).permute(0, 2, 3, 1)
@@ -99,9 +102,10 @@ class RegionRPN(nn.Module):
         region, rank = torch.where(top > (-math.inf if self.training else self.score_thresh))
         anchor = anchor[region, rank]
         boxes = self.transform.apply_deltas(deltas[region, anchor], anchors[region, anchor])
-        groups = region if self.training else regions.image[region]
+        groups = region if self.training else torch.zeros_like(region)
         keep = batched_nms(boxes, top[region, rank], groups, self.nms_thresh)
         keep = keep[(boxes[keep, 2:] - boxes[keep, :2]).amin(1) > 0.1]
+        keep = keep if self.training else keep[: self.max_proposals]
         return Proposals(boxes[keep], region[keep])
 
     def label_anchors(

@@ -52,12 +52,19 @@ def generate_clip(
     sides, kinds = _shapes(rng, count)
     position, velocity = rng.uniform(0, world, (count, 2)), rng.normal(0, 0.8, (count, 2))
     phase, pace = rng.uniform(0, 2 * np.pi, 2), rng.uniform(0.02, 0.05, 2)
+    # Some small objects travel in pairs that almost touch. Decoys do not, so then none do.
+    leaders = np.argsort(sides.max(axis=1))[: 0 if decoys else count // 4]
+    followers = rng.choice(np.setdiff1d(np.arange(count), leaders), len(leaders), replace=False)
+    sides[followers], kinds[followers] = sides[leaders], kinds[leaders]
+    spacing = sides[leaders] + rng.uniform(0.5, 2, (len(leaders), 1))
+    spacing *= np.eye(2)[rng.integers(2, size=len(leaders))]
 
     for frame in range(frames):
         camera = (_PAN * (1 + np.sin(phase + pace * frame))).round().astype(int)
         image = scenery[camera[1] : camera[1] + size[1], camera[0] : camera[0] + size[0]].copy()
         velocity = 0.98 * velocity + rng.normal(0, 0.15, velocity.shape)
         position = (position + velocity) % world
+        position[followers] = position[leaders] + spacing
         # Glints look like faint objects but last one frame, so only time tells them apart.
         for _ in range(rng.poisson(count / 15)):
             glint = np.array([*rng.uniform(0, size), *rng.uniform(4, 9, 2)])

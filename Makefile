@@ -6,7 +6,7 @@ PYTHON ?= python3
 ifeq ($(shell nvidia-smi -L >/dev/null 2>&1 && echo gpu),gpu)
 DETECTRON2 ?= 'detectron2=0.6=cuda*'
 else
-DETECTRON2 ?= 'detectron2=0.6=cpu*' 'pytorch=2.10'
+DETECTRON2 ?= 'detectron2=0.6=cpu*' 'pytorch=2.10' 'python=3.12'
 endif
 MICROMAMBA ?= $(or $(shell command -v micromamba),.bootstrap/env/bin/micromamba)
 

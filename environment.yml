@@ -2,7 +2,7 @@
 channels:
   - conda-forge
 dependencies:
-  - python=3.12
+  - python>=3.11
   - numba=0.68
   - pip
   - pip:

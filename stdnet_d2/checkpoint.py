@@ -2,6 +2,7 @@
 
 import logging
 import pickle
+import re
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from .files import atomic_path
 
 FORMAT_VERSION = 1
 _ANCHORS = "proposal_generator.anchor_sizes"
+# Layers whose shape follows the number of classes or of anchors.
+_OUTPUT_LAYERS = {"cls_score", "bbox_pred", "classify", "predictor"}
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +41,27 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
             f"reads up to {FORMAT_VERSION}: upgrade it"
         )
     return content if "model" in content else {"model": content}
+
+
+class _ArrayUnpickler(pickle.Unpickler):
+    _ALLOWED = re.compile(
+        r"numpy\.(ndarray|dtype|_?core\.(multiarray\.(_reconstruct|scalar)|numeric\._frombuffer))"
+        r"|collections\.OrderedDict|_codecs\.encode"
+    )
+
+    def find_class(self, module: str, name: str) -> Any:
+        if not self._ALLOWED.fullmatch(f"{module}.{name}"):
+            raise pickle.UnpicklingError(f"it calls {module}.{name}")
+        return super().find_class(module, name)
+
+
+def _require_arrays_alone(path: str) -> None:
+    """Detectron2's zoo is pickled, and its loader would run any code in such a file."""
+    try:
+        with open(path, "rb") as file:
+            _ArrayUnpickler(file, encoding="latin1").load()
+    except (pickle.UnpicklingError, EOFError) as error:
+        raise InputError(f"{path}: damaged, or not a file of arrays alone: {error}") from error
 
 
 def stored_config(path: str | Path) -> CfgNode | None:
@@ -77,6 +101,7 @@ class Checkpointer(DetectionCheckpointer):
         self.logger = logger
         self._starting = False
         self._path = ""
+        self._ours = False
 
     def start_from(self, path: str) -> None:
         """Load the initial weights of a training run. Only the backbone has to be there."""
@@ -109,22 +134,25 @@ class Checkpointer(DetectionCheckpointer):
     def _load_file(self, filename: str) -> dict[str, Any]:
         self._path = filename
         if filename.endswith(".pkl"):
-            raise InputError(f"{filename}: opening a pickle runs code; save its weights as .pth")
+            _require_arrays_alone(filename)
+            return super()._load_file(filename)
         return read_checkpoint(filename)
 
     def _load_model(self, checkpoint: dict[str, Any]) -> Any:
+        self._ours = "format_version" in checkpoint
         if self._starting:
             checkpoint["model"].pop(_ANCHORS, None)  # those fitted to the new data stay
         return super()._load_model(checkpoint)
 
     def _log_incompatible_keys(self, incompatible: Any) -> None:
-        unfilled = {*incompatible.missing_keys, *(key for key, *_ in incompatible.incorrect_shapes)}
-        unfilled = {key for key in unfilled if not key.endswith("num_batches_tracked")}
+        misshapen = {key for key, *_ in incompatible.incorrect_shapes}
+        unfilled = misshapen | {k for k in incompatible.missing_keys if "num_batches" not in k}
         if self._starting:
             # A feature pyramid is in the backbone too, but is new by design.
             faults = {key for key in unfilled if key.startswith("backbone.") and "fpn" not in key}
-        else:
-            faults = unfilled | set(incompatible.unexpected_keys)
+            faults |= {key for key in misshapen if key.split(".")[-2] not in _OUTPUT_LAYERS}
+        else:  # others' weights may hold more than is needed, such as a mask head
+            faults = unfilled | set(incompatible.unexpected_keys if self._ours else ())
         if faults:
             raise InputError(
                 f"{self._path}: does not fit this model: {len(faults)} weights are missing, "

@@ -14,7 +14,7 @@ from .records import XS_AREA, BoxTable, Dataset, Video
 
 SIZE_EDGES = (4, 8, 12, 16, 24, 32, 48, 64, 96)  # px, of the square root of the area
 REGION_COVERAGE = 0.95
-REGION_RANGE = (16, 96)  # px: smaller leaves no context, larger is no longer sparse
+REGION_RANGE = (24, 96)  # px: smaller leaves no context, larger is no longer sparse
 _EXAMPLES = 20
 
 

@@ -83,7 +83,7 @@ def build_video_train_loader(cfg: CfgNode, dataset: Dataset | None = None) -> Da
 
 
 class VideoTestLoader:
-    """Each video's frames in order, one a batch, marked with "video" and "frame_index"."""
+    """Each video's frames in order, one a batch, marked with "video" and "frame_id"."""
 
     def __init__(self, videos: Sequence[Video], color_format: str, max_frames: int = 0) -> None:
         self.videos = [
@@ -99,9 +99,7 @@ class VideoTestLoader:
     def __iter__(self) -> Iterator[list[ModelInput]]:
         for name, frames, indices in self.videos:
             for index, image in frames.read(indices):
-                yield [
-                    {**model_input(image, self.color_format), "video": name, "frame_index": index}
-                ]
+                yield [{**model_input(image, self.color_format), "video": name, "frame_id": index}]
 
 
 def build_video_test_loader(cfg: CfgNode, dataset_name: str) -> VideoTestLoader:

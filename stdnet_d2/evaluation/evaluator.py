@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 class VideoEvaluator(DatasetEvaluator):
     """Links any detector's outputs as cfg.MODEL.LINKING says, and scores them by cfg.TEST.PROTOCOL.
 
-    Inputs need "video" and "frame_index", and each video's frames must come together and in order.
+    Inputs need "video" and "frame_id", and each video's frames must come together and in order.
     `evaluate` gives "bbox", and with linking also "bbox_unlinked". Undefined scores are NaN.
     """
 
@@ -58,7 +58,7 @@ class VideoEvaluator(DatasetEvaluator):
 
     def process(self, inputs: list[dict[str, Any]], outputs: list[dict[str, Any]]) -> None:
         for frame, output in zip(inputs, outputs, strict=True):
-            video, index = frame["video"], frame["frame_index"]
+            video, index = frame["video"], frame["frame_id"]
             if video != self._video and video not in self._tables["bbox"]:
                 self._keep(self._stream.finish())
                 self._video, self._stream = video, self.new_stream()

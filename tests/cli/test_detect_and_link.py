@@ -34,7 +34,7 @@ def evaluate(dataset, results, tmp_path, *flags):
 def test_detect_then_evaluate_gives_the_trainers_score(detect, trained, clips, tmp_path, format):
     found = evaluate(clips / "val", detect(clips / "val", "--format", format), tmp_path)
     expected = json.loads((trained / "inference/scores.json").read_text())["bbox"]
-    assert found["APxs"] == pytest.approx(expected["APxs"], abs=0.1)  # files round to 0.01 px
+    assert found["APxs"] == pytest.approx(expected["APxs"], abs=0.01)
 
 
 def test_a_video_and_its_frames_give_the_same_file(detect, clips, val_frames, tmp_path):

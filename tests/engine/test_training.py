@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -197,7 +198,23 @@ def test_checkpoints_and_configs_run_no_code(tmp_path):
         stdnet_d2.VideoPredictor(tmp_path / "a.pth")
     with pytest.raises(InputError, match=r"a\.yaml"):
         stdnet_d2.load_config(tmp_path / "a.yaml")
+    (tmp_path / "a.pkl").write_bytes(pickle.dumps({"model": MakesFolder(marker)}))
+    cfg = stdnet_d2.load_config("stdnet_st_lite.yaml", ["MODEL.WEIGHTS", str(tmp_path / "a.pkl")])
+    with pytest.raises(InputError, match=r"a\.pkl"):
+        stdnet_d2.VideoPredictor(cfg)
     assert not marker.exists()
+
+
+def test_weights_in_detectron2s_zoo_format_load(trained, val_frames, tmp_path):
+    original = stdnet_d2.VideoPredictor(trained / "model_final.pth")
+    weights = {
+        k: v.numpy() for k, v in read_checkpoint(original.cfg.MODEL.WEIGHTS)["model"].items()
+    }
+    (tmp_path / "zoo.pkl").write_bytes(pickle.dumps({"model": weights, "__author__": "a zoo"}))
+    cfg = original.cfg.clone()
+    cfg.MODEL.WEIGHTS = str(tmp_path / "zoo.pkl")
+    found = stdnet_d2.VideoPredictor(cfg)(val_frames[0])
+    assert torch.equal(found.scores, original(val_frames[0]).scores)
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -40,7 +40,7 @@ def video(length):
 def stream(model, cfg, frames, live=False):
     state, results = VideoStream(cfg, live=live), []
     for index, image in enumerate(frames):
-        results += state.push(index, model([{"image": image, "frame_index": index}])[0])
+        results += state.push(index, model([{"image": image, "frame_id": index}])[0])
     results += state.finish()
     assert [result.frame for result in results] == list(range(len(frames)))
     return [result.instances for result in results]
@@ -90,7 +90,7 @@ def test_cached_streaming_equals_recomputing_every_reference(build, length, live
     for t in {0, length // 2, length - 1}:
         positions = sampler.positions(t, t if live else length - 1, np.random.default_rng(t))
         with torch.no_grad():
-            current = model([{"image": frames[t], "frame_index": t}])[0]
+            current = model([{"image": frames[t], "frame_id": t}])[0]
             fresh = [model.encode([frames[p]], long_term=True) for p in positions]
         distances = np.abs(positions[:6] - t).tolist()
         assert_same(
@@ -124,10 +124,18 @@ def test_memory_is_bounded_and_long_term_frames_keep_only_queries(build, live):
     state = VideoStream(cfg, live=live)
     with torch.no_grad():
         for index, image in enumerate(video(50)):
-            state.push(index, model.eval()([{"image": image, "frame_index": index}])[0])
+            state.push(index, model.eval()([{"image": image, "frame_id": index}])[0])
     held, ahead = state.window.frames.values(), 0 if live else 16
     assert len(held) == 16 + ahead
     assert sum(frame.memory is not None for frame in held) == 4 + ahead
+
+
+def test_a_change_of_frame_size_starts_afresh(build):
+    model, cfg = build(VIDEO, *KEEP_ALL)
+    model, first, second = shaken(model), video(3), [image[:, :32] for image in video(2)]
+    apart = stream(model, cfg, first) + stream(model, cfg, second)
+    for pair in zip(stream(model, cfg, first + second), apart, strict=True):
+        assert_same(*pair)
 
 
 def test_a_still_image_needs_no_stream(build):

@@ -79,7 +79,9 @@ def read_results(folder: Path, video: Video | None) -> BoxTable:
         class_id = rows.integers(0, "class")
         rows.refuse(class_id < ANY_CLASS, 0, "class {}, but classes count from 0")
         track = rows.integers(6, "id") if rows.width > 6 else -1
-        tables.append(BoxTable.of(frame, _pixels(rows, size), class_id, rows.values[:, 5], track))
+        tables.append(
+            BoxTable.of(frame, _pixels(rows, size, 4), class_id, rows.values[:, 5], track)
+        )
     return BoxTable.concat(tables)
 
 
@@ -188,16 +190,16 @@ def _read_labels(
             unknown = (class_id < 0) | (class_id >= len(classes))
             rows.refuse(unknown, 0, f"class {{}}, but `names` has 0 to {len(classes) - 1}")
             rows.refuse((rows.values[:, 3:5] < 0).any(1), 0, "a negative width or height")
-            tables.append(BoxTable.of(frame, _pixels(rows, _image_size(image)), class_id))
+            # Six-digit fractions are this coarse, and a 16 × 16 box must stay in its size bin.
+            tables.append(BoxTable.of(frame, _pixels(rows, _image_size(image), 2), class_id))
     return BoxTable.concat(tables)
 
 
-def _pixels(rows: Rows, size: tuple[int, int]) -> np.ndarray:
+def _pixels(rows: Rows, size: tuple[int, int], decimals: int) -> np.ndarray:
     in_pixels = (np.abs(rows.values[:, 1:5]) > 2).any(1)  # a box may overhang the frame a little
     rows.refuse(in_pixels, 0, "the box is not in fractions of the frame (0 to 1)")
     centre, sides = rows.values[:, 1:3] * size, rows.values[:, 3:5] * size
-    # Six-digit fractions are this coarse, and a 16 × 16 box must stay in its size bin.
-    return np.hstack([centre - sides / 2, sides]).round(2)
+    return np.hstack([centre - sides / 2, sides]).round(decimals)
 
 
 def _image_size(path: Path) -> tuple[int, int]:

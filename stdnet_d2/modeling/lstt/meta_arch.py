@@ -29,7 +29,7 @@ class LSTT(nn.Module):
     """Takes Detectron2's standard inputs; in training also "ignore_boxes" and, for the video
     stage, "references" (images, short-term first) and "short_distances".
 
-    At inference a still image gives "instances". A frame of a video, marked by "frame_index",
+    At inference a still image gives "instances". A frame of a video, marked by "frame_id",
     gives what a `ReferenceWindow` needs to finish it once its references are there.
     """
 
@@ -210,9 +210,9 @@ class LSTT(nn.Module):
             encoded = self.encode([frame["image"]], long_term)
         if self.alignment is None:
             return {"instances": detect(encoded, [], [], [])}
-        if "frame_index" not in frame:
+        if "frame_id" not in frame:
             return {"instances": detect(encoded, [encoded], [0], [encoded])}
-        return {"encoded": encoded, "detect": detect}
+        return {"encoded": encoded, "detect": detect, "size": size}
 
     @torch.no_grad()
     def _detect(

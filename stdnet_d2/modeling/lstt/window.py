@@ -37,13 +37,18 @@ class ReferenceWindow:
         self.frames: dict[int, EncodedFrame] = {}
         self._waiting: dict[int, Detect] = {}
         self._last = -1
+        self._size = 0, 0
 
     def push(self, output: dict[str, Any]) -> list[Instances]:
         """Take LSTT's output for the next frame; return the detections of those now complete."""
-        self._last += 1
+        done = []
+        if self.frames and output["size"] != self._size:  # frames of two sizes cannot be aligned
+            done = self.finish()
+            self.frames, self._last = {}, -1
+        self._last, self._size = self._last + 1, output["size"]
         self.frames[self._last], self._waiting[self._last] = output["encoded"], output["detect"]
         due = self._last - self.delay
-        return [self._detect(due)] if due >= 0 else []
+        return [*done, self._detect(due)] if due >= 0 else done
 
     def finish(self) -> list[Instances]:
         return [self._detect(position) for position in list(self._waiting)]

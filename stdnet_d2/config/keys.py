@@ -46,9 +46,6 @@ def _add_shared_keys(cfg: CfgNode) -> None:
     cfg.INPUT.OBJECT_CROP_FRACTION = 0.7
     # The largest relative change of contrast and brightness.
     cfg.INPUT.COLOR_JITTER = 0.0
-    # With reference frames, the share of samples that get a motionless copy of an object as
-    # background. Leave it at 0 if your objects stand still, as parked cars do.
-    cfg.INPUT.STILL_DECOY_FRACTION = 0.0
     # Memory for shuffling decoded samples, over all of a process's workers.
     cfg.DATALOADER.SHUFFLE_BUFFER_MB = 512
 

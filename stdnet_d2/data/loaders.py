@@ -17,7 +17,6 @@ from .records import Dataset, Video
 from .references import ReferenceSampler, TrainingReferences
 from .sampling import SampleStream
 from .selection import load_training_set, load_with_frames
-from .still_decoys import StillDecoys
 
 ModelInput = dict[str, Any]
 
@@ -31,8 +30,7 @@ def model_input(image: np.ndarray, color_format: str) -> ModelInput:
 
 
 class _TrainingInputs(IterableDataset):
-    def __init__(self, stream: SampleStream, decoy_fraction: float, color_format: str) -> None:
-        self.decoys = StillDecoys(decoy_fraction) if decoy_fraction and stream.references else None
+    def __init__(self, stream: SampleStream, color_format: str) -> None:
         self.stream = stream
         self.color_format = color_format
 
@@ -40,8 +38,6 @@ class _TrainingInputs(IterableDataset):
         # torch's generator differs between processes and workers, and follows cfg.SEED.
         rng = np.random.default_rng(int(torch.randint(2**62, ())))
         for sample in self.stream(rng):
-            if self.decoys:
-                self.decoys.add_to(sample, rng)
             current, *others = (model_input(image, self.color_format) for image in sample.images)
             short = self.stream.references.short if self.stream.references else 0
             yield {
@@ -78,7 +74,7 @@ def build_video_train_loader(cfg: CfgNode, dataset: Dataset | None = None) -> Da
         long = min(max(cfg.MODEL.LSTT.TRAIN_LONG_TERM_FRAMES, 1), sampler.long)
         references = TrainingReferences(sampler, short, long)
     stream = SampleStream(dataset.videos, cropper, buffer_bytes, references)
-    inputs = _TrainingInputs(stream, cfg.INPUT.STILL_DECOY_FRACTION, cfg.INPUT.FORMAT)
+    inputs = _TrainingInputs(stream, cfg.INPUT.FORMAT)
     return DataLoader(inputs, batch_size, num_workers=workers, collate_fn=list)
 
 

@@ -31,7 +31,7 @@ class MotionOffsets(nn.Module):
     def __init__(self, width: Width, channels: int) -> None:
         super().__init__()
         self.appearance = nn.Linear(width.channels, channels)
-        self.compare = nn.Conv2d(2 * channels, channels, 3, padding=1)
+        self.compare = nn.Conv2d(3 * channels, channels, 3, padding=1)
         self.offset_and_trust = zeroed(nn.Linear(channels, 2 + width.heads))
         self.evidence = nn.Linear(channels, width.channels, bias=False)
 
@@ -39,8 +39,9 @@ class MotionOffsets(nn.Module):
         """From (N, h, w, c) and (N, F, h, w, c) maps: offsets in cells (N, hw, F, 2), each head's
         logit for each frame (N, hw, F, H), and what the motion says of the cell (N, hw, C)."""
         current = current[:, None].expand_as(others)
-        # The difference holds the same as the other map, in a form that shows small motion.
-        pairs = torch.cat([current, 4 * (others - current)], dim=4).flatten(0, 1)
+        # The other map enters as a difference and as its size, scaled up so that slow motion shows.
+        change = others - current
+        pairs = torch.cat([current, 4 * change, 16 * change.abs()], dim=4).flatten(0, 1)
         motion = F.relu_(self.compare(pairs.permute(0, 3, 1, 2))).permute(0, 2, 3, 1)
         motion = motion.flatten(1, 2).unflatten(0, others.shape[:2])
         output = self.offset_and_trust(motion).float().transpose(1, 2)

@@ -10,9 +10,10 @@ MODEL:
     SCORE_THRESH_TEST: 0.01
 INPUT:
   FORMAT: RGB
-  MIN_SIZE_TEST: 0  # our loaders never resize; this stops Detectron2's own
+  MIN_SIZE_TEST: 0  # stops Detectron2's own loaders from resizing
 DATALOADER:
   FILTER_EMPTY_ANNOTATIONS: False
+  SHUFFLE_BUFFER_MB: 4096  # whole frames from video files need room
 SOLVER:
   IMS_PER_BATCH: 2
   BASE_LR: 0.0025

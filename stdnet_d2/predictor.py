@@ -61,7 +61,10 @@ class VideoPredictor:
             raise InputError(
                 f"a frame is a BGR uint8 array of shape (H, W, 3), not {dtype} {shape}"
             )
-        inputs = {**model_input(frame, self.cfg.INPUT.FORMAT), "frame_id": index}
+        inputs = {
+            **model_input(frame, self.cfg.INPUT.FORMAT, self.cfg.INPUT.MAX_FRAME_SIDE),
+            "frame_id": index,
+        }
         return stream.push(index, self.model([inputs])[0])
 
 

@@ -77,6 +77,13 @@ def test_calls_equal_whole_video_detection_and_reset_forgets(predictor, val_fram
         found.scores.zero_()  # what the caller does with a result must not reach the next one
 
 
+def test_boxes_of_a_shrunk_frame_come_back_at_its_native_size(predictor):
+    cfg = predictor.cfg.clone()
+    cfg.INPUT.MAX_FRAME_SIDE = 128
+    doubled = scene((60, 40, 12, 12)).repeat(2, axis=0).repeat(2, axis=1)
+    assert_one_box_each(VideoPredictor(cfg)(doubled), (120, 80, 24, 24))
+
+
 def test_the_tuned_model_gives_the_plain_models_boxes(predictor, val_frames):
     outputs = []
     for precision in ("plain", "fp32"):

@@ -12,7 +12,9 @@ import numpy as np
 
 from ..data import RESULT_FORMATS, BoxTable, Video, write_results
 from ..data.frames import IMAGE_SUFFIXES, VIDEO_SUFFIXES, FrameSource, files_in, open_frames
+from ..data.results import RESULT_SUFFIXES
 from ..errors import InputError
+from .outputs import OutputFolder
 
 if TYPE_CHECKING:
     from ..predictor import VideoPredictor
@@ -55,34 +57,22 @@ def run(args: Namespace) -> None:
     if not 0 <= (args.score_threshold or 0) <= 1:
         raise InputError(f"--score-threshold {args.score_threshold:g}: scores run from 0 to 1")
     videos = _name_uniquely([video for path in args.inputs for video in _videos_in(path)])
-    _refuse_to_overwrite(videos, args)
+    output = OutputFolder(args.output)
+    output.require_free(name + RESULT_SUFFIXES[args.format] for name in videos)
+    if args.render:
+        output.require_free(f"{name}.mp4" for name in videos)
     from ..predictor import VideoPredictor
 
     predictor = VideoPredictor(args.model)
     failed = 0
     for name, path in videos.items():
         try:
-            _detect(predictor, name, open_frames(path), args)
+            _detect(predictor, name, open_frames(path), output, args)
         except InputError as error:
             print(f"error: {error}", file=sys.stderr)
             failed += 1
     if failed:
         raise InputError(f"{failed} of {len(videos)} inputs failed")
-
-
-def _refuse_to_overwrite(videos: dict[str, Path], args: Namespace) -> None:
-    """Earlier results may be replaced, but footage and labels may not."""
-    sources = {path.resolve() for path in videos.values()}
-    holds_labels = args.output.resolve().name.lower() in ("annotations", "labels")
-    for name in videos:
-        rendered = args.output / f"{name}.mp4"
-        labels = [args.output / f"{name}{suffix}" for suffix in ("", ".txt", ".json", ".xml")]
-        if args.render and rendered.resolve() in sources:
-            raise InputError(f"{rendered}: this input would be overwritten; change --output")
-        if holds_labels and any(path.exists() for path in labels):
-            raise InputError(
-                f"{args.output}: labels of {name} would be overwritten; change --output"
-            )
 
 
 def _videos_in(path: Path) -> list[Path]:
@@ -93,8 +83,8 @@ def _videos_in(path: Path) -> list[Path]:
     if (path / "videos").is_dir():
         return _videos_in(path / "videos")
     files = files_in(path, VIDEO_SUFFIXES)
-    if not files and files_in(path, IMAGE_SUFFIXES):
-        return [path]
+    if len(files_in(path, IMAGE_SUFFIXES)) > len(files):  # fewer are the videos' thumbnails
+        return [path, *files]
     folders = (p / "img1" if (p / "img1").is_dir() else p for p in sorted(path.iterdir()))
     found = files + [p for p in folders if p.is_dir() and files_in(p, IMAGE_SUFFIXES)]
     if not found:
@@ -122,7 +112,13 @@ def _name_uniquely(paths: list[Path]) -> dict[str, Path]:
     return named
 
 
-def _detect(predictor: "VideoPredictor", name: str, frames: FrameSource, args: Namespace) -> None:
+def _detect(
+    predictor: "VideoPredictor",
+    name: str,
+    frames: FrameSource,
+    output: OutputFolder,
+    args: Namespace,
+) -> None:
     from tqdm import tqdm
 
     from ..data.video_writer import video_writer
@@ -140,7 +136,7 @@ def _detect(predictor: "VideoPredictor", name: str, frames: FrameSource, args: N
         nonlocal damage
         try:
             for index, image in frames.read():
-                waiting.append((index, image))
+                waiting.append((index, image if args.render else image[:0].copy()))
                 yield image
         except InputError as error:
             damage = error
@@ -158,6 +154,9 @@ def _detect(predictor: "VideoPredictor", name: str, frames: FrameSource, args: N
                 write(draw_detections(image, found[found.score >= drawn_from], predictor.classes))
     video = Video(name, BoxTable.concat(tables), frames)
     path = write_results(args.output, video, predictor.classes, args.format)
+    output.record(path)
+    if args.render:
+        output.record(args.output / f"{name}.mp4")
     print(f"{name}: {len(video.labels)} boxes in {len(tables)} frames -> {path}")
     if damage:
         raise damage

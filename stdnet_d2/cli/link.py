@@ -5,7 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..data import RESULT_FORMATS, Video, load_dataset, read_results, write_results
+from ..data.results import RESULT_SUFFIXES
 from ..errors import InputError
+from .outputs import OutputFolder
 
 # Each method's κ: None takes a tubelet's mean score always (Eq. 3), a number applies Eq. 6.
 _METHODS = {"iou": 0.02, "iou-mean": None}
@@ -47,6 +49,8 @@ def run(args: Namespace) -> None:
                 f"{args.results}: {name} has scores from {table.score.min():g} to "
                 f"{table.score.max():g}; linking adds them to an IoU, so scale them to 0..1"
             )
+    output = OutputFolder(args.output)
+    output.require_free(name + RESULT_SUFFIXES[args.format] for name in results)
     known = {video.name: video for video in dataset.videos} if dataset else {}
     count = 1 + max(table.class_id.max(initial=0) for table in results.values())
     names, category_ids = (dataset.classes, dataset.category_ids) if dataset else ((), None)
@@ -56,6 +60,6 @@ def run(args: Namespace) -> None:
     )
     for name, table in results.items():
         video = replace(known.get(name, Video(name, table)), labels=link_table(table, linker))
-        write_results(args.output, video, classes, args.format, category_ids)
+        output.record(write_results(args.output, video, classes, args.format, category_ids))
     boxes = sum(map(len, results.values()))
     print(f"Linked {boxes} boxes of {len(results)} videos -> {args.output}")

@@ -66,6 +66,8 @@ def _check(cfg: CfgNode) -> None:
         if value not in choices:
             raise InputError(f"{key} is {value!r}; choose from {', '.join(choices)}")
     stdnet = cfg.MODEL.STDNET
+    if cfg.MODEL.META_ARCHITECTURE == "STDnet" and cfg.MODEL.RESNETS.DEPTH != 50:
+        raise InputError("STDnet's depth is MODEL.RESNETS.STAGE_BLOCKS, such as [3, 4, 23, 3]")
     if stdnet.REGION_SIZE % 4 or stdnet.REGION_SIZE < 24:
         raise InputError("MODEL.STDNET.REGION_SIZE must be a multiple of 4, and at least 24")
     if any(len(size) != 2 or min(size) <= 0 for size in stdnet.ANCHOR_SIZES):

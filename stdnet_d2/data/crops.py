@@ -25,15 +25,18 @@ class Cropper:
     object_fraction: float = 0.7
     flip: str = "horizontal"
     color_jitter: float = 0.0
+    max_side: int = 0
 
     def __call__(
         self, images: list[np.ndarray], labels: BoxTable, rng: np.random.Generator
     ) -> Sample:
         """All images get the same window, flip and colour change. `labels` are the first one's."""
+        native = images[0].shape[1::-1]
+        images = [shrunk(image, self.max_side) for image in images]
         frame_size = np.array(images[0].shape[1::-1])
         size = np.minimum(self.size, frame_size) if self.size else frame_size
         # The frame's own edge does not count as a cut: such objects are met at inference too.
-        whole = labels.xyxy.clip(0, np.tile(frame_size, 2))
+        whole = (labels.xyxy * np.tile(frame_size / native, 2)).clip(0, np.tile(frame_size, 2))
         corner = self._place(whole[~labels.ignore], frame_size, size, rng)
         (left, top), (right, bottom) = corner, corner + size
         levels = self._color_levels(rng)
@@ -68,6 +71,13 @@ class Cropper:
         contrast, brightness = rng.uniform(-self.color_jitter, self.color_jitter, 2)
         levels = (np.arange(256) - 128) * (1 + contrast) + 128 * (1 + brightness / 2)
         return levels.clip(0, 255).round().astype(np.uint8)
+
+
+def shrunk(image: np.ndarray, max_side: int) -> np.ndarray:
+    scale = max_side / max(image.shape[:2])
+    if not 0 < scale < 1:
+        return image
+    return cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
 
 
 def _area(boxes: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from .records import MAX_FRAME
 
 VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".ts", ".webm", ".wmv"}
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+_SEEK_STEP = 64  # frames
 _END_SLACK = 1.0  # seconds that a whole video may end before its header says
 
 NumberedFrames = Iterator[tuple[int, np.ndarray]]
@@ -67,10 +68,10 @@ class ImageFiles(FrameSource):
             path = self.files[index]
             if not path.is_file():
                 raise InputError(f"{path}: no such image")
-            image = cv2.imread(str(path), cv2.IMREAD_COLOR)
+            image = cv2.imread(str(path), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
             if image is None:
                 raise InputError(f"{path}: not a readable image")
-            yield index, image
+            yield index, _as_8_bit(image)
 
 
 class VideoFile(FrameSource):
@@ -97,7 +98,10 @@ class VideoFile(FrameSource):
             return
         for index, frame in self._decode(indices[0] if indices else 0):
             if wanted is None or index in wanted:
-                image = frame.to_ndarray(format="bgr24")
+                if frame.format.name.startswith("gray1"):  # 10 to 16 bits
+                    image = np.dstack([_as_8_bit(frame.to_ndarray(format="gray16le"))] * 3)
+                else:
+                    image = frame.to_ndarray(format="bgr24")
                 yield index, np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90)))
             if indices and index >= indices[-1]:
                 return
@@ -105,19 +109,21 @@ class VideoFile(FrameSource):
     def _decode(self, start: int) -> Iterator[tuple[int, Any]]:
         """Numbered frames from the last keyframe at or before `start`."""
         with self._open() as stream:
-            # Only these containers store display times; the others are decoded from the top.
-            seek = start > 0 and stream.container.format.name.startswith(("mov", "matroska"))
+            seek = start > 0 and _has_display_times(stream) and np.diff(self._timestamps).all()
             if seek:
                 stream.container.seek(int(self._timestamps[start]), stream=stream)
             index = -1
-            for frame in stream.container.decode(stream):
+            for frame in (frame for packet in _decodable(stream) for frame in packet.decode()):
                 if seek and index < 0:
                     index = int(np.searchsorted(self._timestamps, frame.pts)) - 1
-                    if index >= start:  # an open group of pictures: `start` needs the one before
-                        yield from self._decode(max(start - 32, 0))
-                        return
+                    if index >= start:
+                        index = -1
+                        break
                 index += 1
                 yield index, frame
+            if index < 0 and seek:  # it landed past the keyframe that `start` needs
+                yield from self._decode(max(start - _SEEK_STEP, 0))
+                return
             if index < 0:
                 raise InputError(f"{self.path}: the video holds no frames")
             # A file that is cut short often just ends, with no error from the decoder.
@@ -130,8 +136,7 @@ class VideoFile(FrameSource):
     def _timestamps(self) -> np.ndarray:
         """Display time of each frame, from the packets alone: headers often miscount."""
         with self._open() as stream:
-            packets = stream.container.demux(stream)
-            return np.sort([p.pts or 0 for p in packets if p.size and not p.is_discard])
+            return np.sort([p.pts or 0 for p in _decodable(stream) if p.size and not p.is_discard])
 
     @contextmanager
     def _open(self) -> Iterator[Any]:
@@ -146,10 +151,37 @@ class VideoFile(FrameSource):
             raise InputError(f"{self.path}: cannot read this video: {error.strerror}") from error
 
 
+def _has_display_times(stream: Any) -> bool:
+    """Without them a frame's number is unknown after a seek, so decoding starts from the top."""
+    container = stream.container.format.name
+    in_order = not stream.codec_context.has_b_frames
+    return container.startswith(("mov", "matroska", "mpegts")) or (container == "avi" and in_order)
+
+
+def _decodable(stream: Any) -> Iterator[Any]:
+    """The packets from the next keyframe on. Recordings and seeks may start between keyframes."""
+    timed, key = _has_display_times(stream), None
+    for packet in stream.container.demux(stream):
+        if key is None and packet.is_keyframe:
+            key = packet.pts or 0
+        if key is not None and not (timed and packet.pts is not None and packet.pts < key):
+            yield packet
+
+
+def _as_8_bit(image: np.ndarray) -> np.ndarray:
+    """Thermal cameras fill a narrow band of their 16 bits, so stretch each frame's own range."""
+    if image.dtype == np.uint8:
+        return image
+    low, high = float(image.min()), float(image.max())
+    return ((image - np.float32(low)) * (255 / (high - low or 1))).round().astype(np.uint8)
+
+
 def _stated_end(stream: Any) -> float:
     """When the header says that the picture ends, in seconds; 0 if it does not say."""
     if clock := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
         return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3])  # Matroska
+    if stream.container.format.name == "asf":  # it states only its longest stream's end
+        return 0
     # FFmpeg shortens the duration of a cut-off AVI, but not its count of ticks.
     ticks = stream.frames if stream.container.format.name == "avi" else stream.duration
     return float(((stream.start_time or 0) + (ticks or 0)) * stream.time_base)

@@ -1,6 +1,7 @@
-"""Data loaders that give Detectron2's model inputs. Frames are never resized."""
+"""Data loaders that give Detectron2's model inputs. Frames keep their size by default."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import cv2
@@ -12,7 +13,7 @@ from detectron2.utils import comm
 from torch.utils.data import DataLoader, IterableDataset
 
 from ..errors import InputError
-from .crops import Cropper
+from .crops import Cropper, shrunk
 from .records import Dataset, Video
 from .references import ReferenceSampler, TrainingReferences
 from .sampling import SampleStream
@@ -21,12 +22,14 @@ from .selection import load_training_set, load_with_frames
 ModelInput = dict[str, Any]
 
 
-def model_input(image: np.ndarray, color_format: str) -> ModelInput:
+def model_input(image: np.ndarray, color_format: str, max_side: int = 0) -> ModelInput:
     """A BGR (H, W, 3) frame as a model takes it. The tensor stays channels-last in memory."""
+    height, width = image.shape[:2]
+    image = shrunk(image, max_side)
     if color_format == "RGB":
         image = cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
     tensor = torch.from_numpy(np.require(image, requirements=["C", "W"])).permute(2, 0, 1)
-    return {"image": tensor, "height": image.shape[0], "width": image.shape[1]}
+    return {"image": tensor, "height": height, "width": width}
 
 
 class _TrainingInputs(IterableDataset):
@@ -66,6 +69,7 @@ def build_video_train_loader(cfg: CfgNode, dataset: Dataset | None = None) -> Da
         cfg.INPUT.OBJECT_CROP_FRACTION,
         cfg.INPUT.RANDOM_FLIP,
         cfg.INPUT.COLOR_JITTER,
+        cfg.INPUT.MAX_FRAME_SIDE,
     )
     buffer_bytes = cfg.DATALOADER.SHUFFLE_BUFFER_MB * 2**20 // max(workers, 1)
     references = None
@@ -81,13 +85,15 @@ def build_video_train_loader(cfg: CfgNode, dataset: Dataset | None = None) -> Da
 class VideoTestLoader:
     """Each video's frames in order, one a batch, marked with "video" and "frame_id"."""
 
-    def __init__(self, videos: Sequence[Video], color_format: str, max_frames: int = 0) -> None:
+    def __init__(
+        self, videos: Sequence[Video], color_format: str, max_side: int, max_frames: int
+    ) -> None:
         self.videos = [
             (video.name, video.frames, video.frames.indices[: max_frames or None])
             for video in videos
             if video.frames is not None
         ]
-        self.color_format = color_format
+        self.as_input = partial(model_input, color_format=color_format, max_side=max_side)
 
     def __len__(self) -> int:
         return sum(len(indices) for _, _, indices in self.videos)
@@ -95,10 +101,12 @@ class VideoTestLoader:
     def __iter__(self) -> Iterator[list[ModelInput]]:
         for name, frames, indices in self.videos:
             for index, image in frames.read(indices):
-                yield [{**model_input(image, self.color_format), "video": name, "frame_id": index}]
+                yield [{**self.as_input(image), "video": name, "frame_id": index}]
 
 
 def build_video_test_loader(cfg: CfgNode, dataset_name: str) -> VideoTestLoader:
     """This process's share of a dataset: whole videos, because linking needs every frame."""
     videos = load_with_frames(dataset_name).videos[comm.get_rank() :: comm.get_world_size()]
-    return VideoTestLoader(videos, cfg.INPUT.FORMAT, cfg.TEST.MAX_FRAMES_PER_VIDEO)
+    return VideoTestLoader(
+        videos, cfg.INPUT.FORMAT, cfg.INPUT.MAX_FRAME_SIDE, cfg.TEST.MAX_FRAMES_PER_VIDEO
+    )

@@ -11,7 +11,16 @@ from .formats import box_rows, coco, cvat, mot, uavdt, visdrone, yolo
 from .formats.folders import files, subfolders
 from .records import BoxTable, Dataset, Video
 
-RESULT_FORMATS = ("mot", "coco", "visdrone", "uavdt", "cvat", "yolo")
+# Each format's output is the video's name and this; YOLO's is a folder.
+RESULT_SUFFIXES = {
+    "mot": ".txt",
+    "coco": ".json",
+    "visdrone": ".txt",
+    "uavdt": ".txt",
+    "cvat": ".xml",
+    "yolo": "",
+}
+RESULT_FORMATS = tuple(RESULT_SUFFIXES)
 _NOT_RESULTS = {"classes.txt", "labels.txt", "license.txt", "log.txt", "readme.txt"}
 
 

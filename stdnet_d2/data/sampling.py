@@ -48,7 +48,7 @@ class SampleStream:
         self.chance = visits / visits.sum()
         # A buffer needs no more than a few hundred visits, and takes time to fill.
         visit = int(self.frames_per_visit.max()) * self.crops_per_frame
-        self.capacity = min(self.capacity, 256 * visit)
+        self.capacity = min(self.capacity, 256 * visit) if visit > 1 else 1
 
     def __call__(self, rng: np.random.Generator) -> Iterator[Sample]:
         arrivals = self._visits(rng)

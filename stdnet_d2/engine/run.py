@@ -51,6 +51,10 @@ def _config(args: Namespace) -> CfgNode:
     if args.config_file:
         cfg = load_config(args.config_file, overrides)
     elif weights and (trained := stored_config(find_checkpoint(weights))):
+        if not args.resume:  # a new run: its own folder, and in training its own data
+            trained.OUTPUT_DIR = "output/evaluation" if args.eval_only else "output/fine_tuned"
+            if not args.eval_only:
+                trained.MODEL.STDNET.ANCHOR_SIZES, trained.DATASETS.TEST = [], ()
         cfg = with_overrides(trained, overrides)
     else:
         raise InputError("give --config-file, or MODEL.WEIGHTS with one of our checkpoints")

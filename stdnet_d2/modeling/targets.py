@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from detectron2.utils import comm
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
@@ -14,6 +15,7 @@ class Targets:
     boxes: Tensor  # (N, G, 4); padding has no area
     classes: Tensor  # (N, G); -1 for padding
     ignored: Tensor  # (N, G', 4): neither object nor background
+    count: Tensor  # what losses divide by: the objects of a process's batch, on average
 
     @classmethod
     def of(
@@ -30,14 +32,15 @@ class Targets:
         classes = padded([x["instances"].gt_classes for x in inputs], -1)
         ignored = padded([x.get("ignore_boxes", torch.zeros(0, 4)) for x in inputs], 0)
         too_large = (boxes[..., 2:] - boxes[..., :2]).amax(2, keepdim=True) > max_side
-        return cls(
-            boxes * ~too_large,
-            classes.masked_fill(too_large[..., 0], -1),
-            torch.cat([ignored, boxes * too_large], dim=1),
-        )
+        classes = classes.masked_fill(too_large[..., 0], -1)
+        count = (classes >= 0).sum()
+        if comm.get_world_size() > 1:
+            torch.distributed.all_reduce(count)
+        ignored = torch.cat([ignored, boxes * too_large], dim=1)
+        return cls(boxes * ~too_large, classes, ignored, count.clamp(min=1) / comm.get_world_size())
 
     def __getitem__(self, images: Tensor) -> "Targets":
-        return Targets(self.boxes[images], self.classes[images], self.ignored[images])
+        return Targets(self.boxes[images], self.classes[images], self.ignored[images], self.count)
 
     @property
     def real(self) -> Tensor:

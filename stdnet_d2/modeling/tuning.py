@@ -36,7 +36,10 @@ def tune_for_inference(model: nn.Module, precision: str = "auto") -> nn.Module:
 def has_native_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return device.type == "cpu" and bool(get_host_cpu_features().get("avx512bf16"))
+    try:
+        return device.type == "cpu" and bool(get_host_cpu_features().get("avx512bf16"))
+    except RuntimeError:  # LLVM does not know this processor
+        return False
 
 
 def reuse_large_buffers() -> None:

@@ -55,7 +55,7 @@ def test_render_draws_on_every_frame_and_the_threshold_applies(detect, clips, va
 
 def test_inputs_with_one_name_get_their_own_files(detect, clips):
     output = detect(clips / "val/videos/clip01.mp4", clips / "train/videos/clip01.mp4")
-    first, second = (path.read_text() for path in output.iterdir())
+    first, second = (path.read_text() for path in output.glob("*.txt"))
     assert first != second
 
 
@@ -64,7 +64,7 @@ def test_a_bad_input_fails_the_command_but_not_the_others(detect, clips, tmp_pat
     with pytest.raises(SystemExit, match="1 of 2 inputs failed"):
         detect(tmp_path / "notes.mp4", clips / "val/videos/clip01.mp4")
     assert "notes.mp4" in capsys.readouterr().err
-    assert [path.name for path in (tmp_path / "out").iterdir()] == ["clip01.txt"]
+    assert [path.name for path in (tmp_path / "out").glob("[!.]*")] == ["clip01.txt"]
 
 
 def test_detect_overwrites_neither_its_input_nor_labels(detect, clips, tmp_path):
@@ -73,6 +73,10 @@ def test_detect_overwrites_neither_its_input_nor_labels(detect, clips, tmp_path)
         detect(dataset, "--render", output=dataset / "videos")
     with pytest.raises(SystemExit, match="would be overwritten"):
         detect(dataset, output=dataset / "annotations")
+    results = detect(dataset, "--render")
+    with pytest.raises(SystemExit, match="would be overwritten"):
+        run("link", results, "--output", dataset / "annotations")
+    assert detect(dataset, "--render") == results  # its own earlier output may be replaced
 
 
 def test_link_rescores_and_keeps_the_boxes(tmp_path):

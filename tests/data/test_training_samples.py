@@ -84,3 +84,9 @@ def test_anchors_find_the_clusters():
     rng, centres = np.random.default_rng(0), np.array([[5, 5], [8, 16], [28, 14]])
     sizes = centres[rng.integers(3, size=900)] * rng.uniform(0.9, 1.1, (900, 2))
     np.testing.assert_allclose(fit_anchors(sizes, 3), centres, rtol=0.03)
+
+
+def test_a_frame_over_the_size_limit_shrinks_with_its_boxes():
+    image, labels = np.zeros((60, 120, 3), np.uint8), BoxTable.of(0, [[40, 20, 12, 8]])
+    sample = Cropper(flip="none", max_side=60)([image], labels, np.random.default_rng(0))
+    assert (sample.images[0].shape, sample.boxes.tolist()) == ((30, 60, 3), [[20, 10, 26, 14]])

@@ -15,6 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import stdnet_d2
 from stdnet_d2.checkpoint import Checkpointer, read_checkpoint
+from stdnet_d2.cli import main
 from stdnet_d2.errors import InputError
 from stdnet_d2.imagenet import detectron2_name
 
@@ -100,6 +101,28 @@ def test_fine_tuning_takes_new_classes_and_anchors(train, trained, tmp_path):
     assert (after["classes"], after["anchors"]) == (["object"], [[4, 4], [8, 8], [9, 16]])
     key = "backbone.stem.conv1.weight"
     torch.testing.assert_close(after["model"][key], before["model"][key], atol=0.01, rtol=0)
+
+
+def test_fine_tuning_from_a_checkpoint_alone_is_a_run_of_its_own(
+    trained, clips, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    start = trained / "model_final.pth"
+    main(
+        [
+            "train",
+            "MODEL.WEIGHTS",
+            str(start),
+            "DATASETS.TRAIN",
+            str(clips / "val"),
+            "SOLVER.MAX_ITER",
+            "1",
+        ]
+    )
+    assert (
+        read_checkpoint("output/fine_tuned/model_final.pth")["anchors"]
+        != read_checkpoint(start)["anchors"]
+    )
 
 
 def test_faster_rcnn_pretraining_starts_every_header(train, tmp_path):

@@ -113,3 +113,10 @@ def test_saved_rows_keep_their_order_and_gaps_count_as_empty_frames():
     linked = link_table(table, TubeletLinker())
     assert linked.score == pytest.approx([0.6, 0.1, 0.8, 0.2])
     assert linked.frame.tolist() == table.frame.tolist()
+
+
+def test_results_for_every_fifth_frame_link_like_consecutive_ones():
+    scores = np.linspace(0.1, 0.9, 8)
+    tables = (BoxTable.of(np.arange(8) * n + 2, [[0, 0, 8, 8]] * 8, score=scores) for n in (1, 5))
+    consecutive, strided = (link_table(table, TubeletLinker()).score for table in tables)
+    assert consecutive[3:].tolist() == strided[3:].tolist() != scores[3:].tolist()

@@ -130,6 +130,18 @@ def test_memory_is_bounded_and_long_term_frames_keep_only_queries(build, live):
     assert sum(frame.memory is not None for frame in held) == 4 + ahead
 
 
+def test_held_frames_finish_as_inference_after_training_resumes(build):
+    model, cfg = build(VIDEO, *KEEP_ALL)
+    model, frames, state = shaken(model), video(3), VideoStream(cfg, live=False)
+    expected = stream(model, cfg, frames)
+    with torch.no_grad():
+        for index, image in enumerate(frames):
+            state.push(index, model([{"image": image, "frame_id": index}])[0])
+    model.train()
+    assert_same(state.finish()[1].instances, expected[1])
+    assert model.training
+
+
 def test_a_change_of_frame_size_starts_afresh(build):
     model, cfg = build(VIDEO, *KEEP_ALL)
     model, first, second = shaken(model), video(3), [image[:, :32] for image in video(2)]

@@ -1,11 +1,14 @@
 """LSTT as a whole (Fig. 1). Without short-term frames it is its base, Deformable DETR."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import torch
 from detectron2.config import CfgNode, configurable
+from detectron2.evaluation import inference_context
 from detectron2.modeling import META_ARCH_REGISTRY, Backbone, build_backbone, detector_postprocess
 from detectron2.structures import Boxes, Instances
 from torch import Tensor, nn
@@ -173,23 +176,21 @@ class LSTT(nn.Module):
 
     def _losses(self, inputs: list[dict[str, Any]]) -> dict[str, Tensor]:
         targets = Targets.of(inputs, self.device)
-        distances, references = [], []
+        distances: list[Sequence[int]] = []
+        short: list[EncodedFrame] = []
+        long: list[EncodedFrame] = []
         if self.alignment is not None:
             distances = [x["short_distances"] for x in inputs]
+            slots = list(zip(*(x["references"] for x in inputs), strict=True))
+            count = len(distances[0])
             # One slot at a time and without gradients, so that each adds only its result to memory.
             with torch.no_grad():
-                for slot, images in enumerate(zip(*(x["references"] for x in inputs), strict=True)):
-                    is_long = slot >= len(distances[0])
-                    references.append(self.encode(images, long_term=is_long))
-                    if is_long:
-                        references[-1].memory = None
+                short = [self.encode(images) for images in slots[:count]]
+                long = [replace(self.encode(images, True), memory=None) for images in slots[count:]]
             torch.clear_autocast_cache()  # its copies of the weights were made without gradients
-        short = [frame for frame in references if frame.long_term is None]
         frame = self.encode([x["image"] for x in inputs])
         memory: Any = frame.memory
-        predictions, generated = self.decode(
-            frame, short, distances, references[len(short) :], targets
-        )
+        predictions, generated = self.decode(frame, short, distances, long, targets)
 
         losses = self.set_loss(predictions, targets, memory.extent)
         taught = [generated] if generated else []
@@ -224,7 +225,8 @@ class LSTT(nn.Module):
         distances: Sequence[int],
         long: Sequence[EncodedFrame],
     ) -> Instances:
-        with self._precision():
+        # A video's last frames may be finished after the caller has put the model back in training.
+        with inference_context(self) if self.training else nullcontext(), self._precision():
             (logits,), (boxes,) = self.decode(frame, short, [distances], long)[0][-1]
         compete = self.set_loss.classes_compete
         scores = (logits.logsumexp(1, keepdim=True) if compete else logits).sigmoid()

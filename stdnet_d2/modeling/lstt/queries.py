@@ -80,4 +80,4 @@ class QueryGenerator(nn.Module):
             here = targets.real & (levels == level)
             centres.append(mark_centres(logits, targets.boxes * to_cells, here, stride=1))
             losses.append(centre_loss(logits, centres[-1], targets.ignored * to_cells, stride=1))
-        return centres, torch.stack(losses).sum() / targets.real.sum().clamp(min=1)
+        return centres, torch.stack(losses).sum() / targets.count

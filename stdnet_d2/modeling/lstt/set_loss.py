@@ -26,7 +26,7 @@ class SetLoss:
     ) -> dict[str, Tensor]:
         """The losses per object, summed over predictions of the same shape: one a decoder layer."""
         logits, boxes = (torch.cat(parts) for parts in zip(*predictions, strict=True))
-        objects = targets.real.sum().clamp(min=1)
+        objects = targets.count
         targets = targets[torch.arange(len(logits), device=logits.device) % len(targets.boxes)]
         corners = box_convert(boxes * extent, "cxcywh", "xyxy")
         image, query, match = self.match(logits, corners, targets, extent)

@@ -77,7 +77,7 @@ class RegionContextNetwork(nn.Module):
         self._log_recall(logits.detach(), targets)
         centres = mark_centres(logits, targets.boxes, targets.real, STRIDE)
         loss = centre_loss(logits, centres, targets.ignored, STRIDE)
-        return loss / targets.real.sum().clamp(min=1)
+        return loss / targets.count
 
     def _log_recall(self, logits: Tensor, targets: Targets) -> None:
         """The share of objects in the core of a region that inference would keep."""

@@ -15,12 +15,14 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
+import detectron2
 import numpy as np
 import torch
-from detectron2 import model_zoo
+from detectron2.config import get_cfg
 from detectron2.engine import DefaultPredictor
 from detectron2.modeling import build_model
 from tabulate import tabulate
+from torch import Tensor
 
 from stdnet_d2 import VideoPredictor, load_config
 from stdnet_d2.checkpoint import Checkpointer
@@ -69,7 +71,8 @@ def cascade_rcnn(reuse_buffers: bool = False) -> Step:
     if reuse_buffers:
         reuse_large_buffers()
     ours = load_config("Base-Video.yaml")
-    cfg = model_zoo.get_config("Misc/cascade_mask_rcnn_R_50_FPN_1x.yaml")
+    cfg, zoo = get_cfg(), Path(detectron2.__file__).parent / "model_zoo/configs"
+    cfg.merge_from_file(str(zoo / "Misc/cascade_mask_rcnn_R_50_FPN_1x.yaml"))
     cfg.MODEL.MASK_ON, cfg.MODEL.ROI_HEADS.NUM_CLASSES = False, 1
     cfg.INPUT.MIN_SIZE_TEST = 0  # the default would enlarge a 720p frame
     for key in ("WEIGHTS", "DEVICE", "PIXEL_MEAN", "PIXEL_STD"):
@@ -101,6 +104,12 @@ def attention(op: Callable) -> Step:
     points = centres[:, None, None, None] + offsets
     value, weights = torch.randn(1, len(centres), 8, 32), torch.rand(layout)
     return lambda _: op(value, shapes, points, weights)
+
+
+def transformers_attention(value: Tensor, shapes: list, points: Tensor, weights: Tensor) -> Tensor:
+    from transformers.models.deformable_detr import modeling_deformable_detr as detr
+
+    return detr.MultiScaleDeformableAttention()(value, None, shapes, None, points, weights, 0)
 
 
 def linking() -> Step:
@@ -150,9 +159,10 @@ def main() -> None:
             "transformers, with our allocator setting": partial(transformers_detr, True),
             "LSTT R50, 14 references": partial(untrained, "VisDrone2019-VID/lstt_R50.yaml"),
         }),
-        ("op", (1024, 540), 12, {
-            "deformable attention by grid_sample": partial(attention, sample_by_grid),
-            "deformable attention, fused": partial(attention, deformable_attention),
+        ("op", (1024, 540), 17, {
+            "transformers' grid_sample attention": partial(attention, transformers_attention),
+            "our grid_sample attention": partial(attention, sample_by_grid),
+            "our fused attention": partial(attention, deformable_attention),
         }),
         ("lite", (320, 256), 60, lite),
         ("lite", (1280, 720), 30, lite),

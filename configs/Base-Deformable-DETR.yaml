@@ -14,7 +14,7 @@ SOLVER:
   OPTIMIZER: AdamW
   IMS_PER_BATCH: 4
   BASE_LR: 0.0002
-  BACKBONE_LR_FACTOR: 0.1
+  LR_FACTORS: [[backbone, 0.1]]
   # 10 epochs: both of the paper's training sets have about 24,000 frames.
   MAX_ITER: 60000
   STEPS: (48000,)

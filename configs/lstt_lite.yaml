@@ -10,5 +10,7 @@ MODEL:
 DATALOADER:
   SHUFFLE_BUFFER_MB: 1024
 SOLVER:
-  MAX_ITER: 4000
+  # What the first stage learnt about boxes is kept, while the temporal modules learn at full rate.
+  LR_FACTORS: [[backbone, 0.1], [encoder, 0.1], [generator, 0.1], [decoder, 0.1]]
+  MAX_ITER: 2500
 OUTPUT_DIR: output/lstt_lite

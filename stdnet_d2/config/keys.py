@@ -52,8 +52,8 @@ def _add_shared_keys(cfg: CfgNode) -> None:
     cfg.DATALOADER.SHUFFLE_BUFFER_MB = 512
 
     cfg.SOLVER.OPTIMIZER = "SGD"
-    # With AdamW, the backbone's learning rate as a share of BASE_LR.
-    cfg.SOLVER.BACKBONE_LR_FACTOR = 1.0
+    # With AdamW, [part of the model, its share of BASE_LR] pairs.
+    cfg.SOLVER.LR_FACTORS = []
 
     cfg.TEST.PROTOCOL = "coco"
     cfg.TEST.CLASS_AGNOSTIC = False

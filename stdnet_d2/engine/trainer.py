@@ -79,7 +79,7 @@ class Trainer(DefaultTrainer):
         trained = {name: p for name, p in model.named_parameters() if p.requires_grad}
         grouped = defaultdict(list)
         for name, parameter in trained.items():
-            factor = solver.BACKBONE_LR_FACTOR if name.startswith("backbone.") else 1
+            factor = dict(solver.LR_FACTORS).get(name.partition(".")[0], 1)
             decay = solver.WEIGHT_DECAY if parameter.ndim > 1 else 0.0
             grouped[solver.BASE_LR * factor, decay].append(parameter)
         groups = [

@@ -29,6 +29,7 @@ from stdnet_d2.checkpoint import Checkpointer
 from stdnet_d2.data import load_dataset
 from stdnet_d2.data.synthetic import generate_clip
 from stdnet_d2.linking import FrameDetections, History, TubeletLinker
+from stdnet_d2.model_zoo import zoo_names
 from stdnet_d2.modeling.tuning import has_native_bf16, reuse_large_buffers
 from stdnet_d2.ops.deformable_attention import deformable_attention, sample_by_grid
 
@@ -144,7 +145,7 @@ def main() -> None:
     args = parser.parse_args()
 
     trained = {"STDnet-ST++ R50, trained": partial(VideoPredictor, args.stdnet_weights)}
-    lite = {name: partial(VideoPredictor, name) for name in ("lstt_lite", "stdnet_st_lite")}
+    lite = {name: partial(VideoPredictor, name) for name in zoo_names()}
     # The group, its frame size, its frame count and its contenders; the first is the yardstick.
     groups: list[tuple[str, tuple[int, int], int, dict[str, Callable[[], Step]]]] = [
         ("stdnet", (1280, 720), 7, {

@@ -45,10 +45,8 @@ def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     print("| Backbone | Size | Frames | Peak GB, fp32 |\n|---|---|---|---|")
     for case in [
-        (50, 960, 540, 0, 0),
-        (50, 960, 540, 6, 0),
-        (50, 960, 540, 6, 8),
-        (50, 1920, 1080, 6, 8),
+        (101, 960, 540, 0, 0),
+        (101, 960, 540, 6, 8),
         (101, 1920, 1080, 6, 8),
     ]:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:

@@ -10,7 +10,5 @@ MODEL:
 DATALOADER:
   SHUFFLE_BUFFER_MB: 1024
 SOLVER:
-  # What the first stage learnt about boxes is kept, while the temporal modules learn at full rate.
-  LR_FACTORS: [[backbone, 0.1], [encoder, 0.1], [generator, 0.1], [decoder, 0.1]]
-  MAX_ITER: 2500
+  MAX_ITER: 4000
 OUTPUT_DIR: output/lstt_lite

@@ -104,7 +104,7 @@ def test_the_shipped_models_find_real_drones(shared_data):
 
     videos = load_dataset(shared_data / "halmstad-thermal/val").videos[::4]
     videos = [video for video in videos if (video.labels.frame == 8).any()]
-    assert zoo_names() == ["lstt_lite", "stdnet_st_lite"]
+    assert zoo_names() == ["stdnet_st_lite"]
     for name in zoo_names():
         predictor, hits = VideoPredictor(name), 0
         for video in videos:

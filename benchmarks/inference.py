@@ -5,8 +5,8 @@ RoIs, because its time depends on how many pass its thresholds.
 """
 
 import argparse
+import logging
 import multiprocessing
-import resource
 import statistics
 import time
 from collections.abc import Callable
@@ -78,6 +78,7 @@ def cascade_rcnn(reuse_buffers: bool = False) -> Step:
     cfg.INPUT.MIN_SIZE_TEST = 0  # the default would enlarge a 720p frame
     for key in ("WEIGHTS", "DEVICE", "PIXEL_MEAN", "PIXEL_STD"):
         cfg.MODEL[key] = ours.MODEL[key]
+    logging.disable(logging.WARNING)  # its heads are untrained on purpose
     return DefaultPredictor(cfg)
 
 
@@ -126,15 +127,14 @@ def linking() -> Step:
 
 
 @torch.no_grad()
-def measure(make: Callable[[], Step], frames: list[np.ndarray]) -> tuple[float, float]:
-    """Median milliseconds a frame after two frames of warm-up, and the peak memory in MB."""
+def measure(make: Callable[[], Step], frames: list[np.ndarray]) -> float:
+    """Median milliseconds a frame, after two frames of warm-up."""
     step, times = make(), []
     for frame in frames:
         start = time.perf_counter()
         step(frame)
         times.append(time.perf_counter() - start)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    return 1000 * statistics.median(times[2:]), peak
+    return 1000 * statistics.median(times[2:])
 
 
 def main() -> None:
@@ -176,16 +176,16 @@ def main() -> None:
         frames, yardstick = footage(args.dataset, size, count), 0.0
         for name, make in contenders.items():
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                milliseconds, peak = process.submit(measure, make, frames).result()
+                milliseconds = process.submit(measure, make, frames).result()
             yardstick = yardstick or milliseconds
             ratio = "" if group == "lite" else f"{yardstick / milliseconds:.1f}×"
             shown_size = "" if make is linking else "{}×{}".format(*size)
-            rows.append([name, shown_size, f"{milliseconds:.2f}", ratio, f"{peak:.0f}"])
+            rows.append([name, shown_size, f"{milliseconds:.2f}", ratio])
             print(f"{name}: {milliseconds:.2f} ms", flush=True)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     precision = "bf16" if has_native_bf16(device) else "fp32"
     print(f"\n{device}, {torch.get_num_threads()} threads, ours in {precision}")
-    print(tabulate(rows, ["", "Size", "ms a frame", "Speed", "Peak MB"], "github"))
+    print(tabulate(rows, ["", "Size", "ms a frame", "Speed"], "github"))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,8 @@ from typing import Any
 import numba
 import numpy as np
 import torch
-from numba import njit, prange, uint64
+from numba import njit, prange
+from numpy import uint64
 
 # Reordered sums vectorise. NaN keeps its meaning, because the bounds test relies on it.
 _FAST = {"reassoc", "contract"}

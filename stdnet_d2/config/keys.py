@@ -90,8 +90,10 @@ def _add_stdnet_keys(cfg: CfgNode) -> None:
 
 def _add_linking_keys(cfg: CfgNode) -> None:
     linking = cfg.MODEL.LINKING = CfgNode()
-    # The columns of Table 1: linking at all, Eq. 6, Eq. 1 ("iou") or Eq. 4, and dummy nodes.
     linking.ENABLED = False
+    # "tubelets" is the paper's linker. "tracks" is ours, which of the keys below reads AFFINITY.
+    linking.METHOD = "tubelets"
+    # The columns of Table 1: Eq. 6, Eq. 1 ("iou") or Eq. 4, and dummy nodes.
     linking.CONFIDENCE_VARIABILITY = True
     linking.AFFINITY = "iou"
     linking.SUPPRESSION = False

@@ -15,6 +15,7 @@ CONFIGS = (_PACKAGE if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent) / "
 
 _CHOICES = {
     "MODEL.STDNET.PADDING": ("batch", "strip"),
+    "MODEL.LINKING.METHOD": ("tubelets", "tracks"),
     "MODEL.LINKING.AFFINITY": ("iou", "correlation"),
     "MODEL.LSTT.SAMPLER": ("progressive", "uniform", "random"),
     "MODEL.RPN.BBOX_REG_LOSS_TYPE": ("smooth_l1", "giou"),

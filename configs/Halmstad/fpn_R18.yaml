@@ -1,0 +1,46 @@
+# The peer of stdnet_st_lite: Detectron2's FPN with small anchors, sized for 30 minutes on one core.
+_BASE_: [../Base-FPN.yaml, Base-Data.yaml]
+MODEL:
+  WEIGHTS: timm://resnet18.a1_in1k
+  BACKBONE:
+    FREEZE_AT: 0
+  RESNETS:
+    DEPTH: 18
+    NORM: BN
+    RES2_OUT_CHANNELS: 64
+  FPN:
+    OUT_CHANNELS: 64
+  ANCHOR_GENERATOR:
+    SIZES: [[10, 16], [24, 36], [48, 72], [96, 144]]
+    ASPECT_RATIOS: [[0.5, 1.0]]
+  RPN:
+    IN_FEATURES: [p2, p3, p4, p5]
+    BATCH_SIZE_PER_IMAGE: 64
+    PRE_NMS_TOPK_TRAIN: 100
+    POST_NMS_TOPK_TRAIN: 64
+    PRE_NMS_TOPK_TEST: 50
+    POST_NMS_TOPK_TEST: 30
+  ROI_HEADS:
+    BATCH_SIZE_PER_IMAGE: 16
+    NMS_THRESH_TEST: 0.3
+  ROI_BOX_HEAD:
+    FC_DIM: 256
+DATASETS:
+  MERGE_CLASSES: True
+INPUT:
+  TRAIN_CROP_SIZE: 96
+  COLOR_JITTER: 0.3
+DATALOADER:
+  SHUFFLE_BUFFER_MB: 512
+SOLVER:
+  OPTIMIZER: AdamW
+  IMS_PER_BATCH: 8
+  BASE_LR: 0.0005
+  WEIGHT_DECAY: 0.05
+  LR_SCHEDULER_NAME: WarmupCosineLR
+  WARMUP_ITERS: 100
+  MAX_ITER: 4000
+  CLIP_GRADIENTS:
+    ENABLED: True
+    CLIP_VALUE: 5.0
+OUTPUT_DIR: output/halmstad/fpn_R18

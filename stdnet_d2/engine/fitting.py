@@ -1,0 +1,44 @@
+"""The settings that training takes from the data."""
+
+import logging
+
+from detectron2.config import CfgNode
+
+from ..data.anchors import fit_anchors
+from ..data.records import BoxTable, Dataset
+from ..errors import InputError
+
+logger = logging.getLogger(__name__)
+
+
+def fit_config(cfg: CfgNode, dataset: Dataset) -> CfgNode:
+    """A copy of `cfg` with the dataset's classes, and with anchors fitted to its boxes."""
+    cfg = cfg.clone()
+    cfg.defrost()
+    cfg.DATASETS.CLASSES = list(dataset.classes)
+    cfg.MODEL.ROI_HEADS.NUM_CLASSES = cfg.MODEL.RETINANET.NUM_CLASSES = len(dataset.classes)
+    # In a shortened run, a full warm-up would hold the learning rate near zero to the end.
+    cfg.SOLVER.WARMUP_ITERS = min(cfg.SOLVER.WARMUP_ITERS, cfg.SOLVER.MAX_ITER // 5)
+
+    labels = BoxTable.concat([video.labels for video in dataset.videos])
+    sizes = labels.xywh[~labels.ignore, 2:]
+    empty = sizes.min(axis=1) <= 0
+    sizes = sizes[~empty]
+    logger.info(
+        "Training on %d videos with %d boxes of %s; %d boxes without area are left out",
+        *(len(dataset.videos), len(sizes), ", ".join(dataset.classes), empty.sum()),
+    )
+    if not len(sizes):
+        raise InputError(f"{dataset.name}: has no labelled object to train on")
+    if cfg.MODEL.META_ARCHITECTURE == "STDnet":
+        stdnet = cfg.MODEL.STDNET
+        fits = sizes.max(axis=1) <= stdnet.REGION_SIZE
+        if not fits.any():
+            raise InputError(
+                f"{dataset.name}: no object fits a region: raise MODEL.STDNET.REGION_SIZE"
+            )
+        if not stdnet.ANCHOR_SIZES:
+            stdnet.ANCHOR_SIZES = fit_anchors(sizes[fits], stdnet.NUM_ANCHORS).tolist()
+        logger.info("Boxes with a side over %d px, ignored: %d", stdnet.REGION_SIZE, (~fits).sum())
+        logger.info("Anchors: %s", stdnet.ANCHOR_SIZES)
+    return cfg

@@ -48,6 +48,11 @@ def _add_shared_keys(cfg: CfgNode) -> None:
     cfg.INPUT.OBJECT_CROP_FRACTION = 0.7
     # The largest relative change of contrast and brightness.
     cfg.INPUT.COLOR_JITTER = 0.0
+    # The largest relative change of a crop's scale, and the share that get a second crop laid over.
+    cfg.INPUT.ZOOM_JITTER = 0.0
+    cfg.INPUT.OVERLAY_FRACTION = 0.0
+    # STDnet also sees the differences to the frames this many frames earlier.
+    cfg.INPUT.MOTION_LAGS = []
     # Memory for shuffling decoded samples, over all of a process's workers.
     cfg.DATALOADER.SHUFFLE_BUFFER_MB = 512
 
@@ -86,6 +91,16 @@ def _add_stdnet_keys(cfg: CfgNode) -> None:
     stdnet.PROPOSAL_SCORE_THRESH = 0.05
     # The IoU from which a box votes on a detection's position.
     stdnet.VOTE_THRESH = 0.5
+
+    # The keys below go past the paper, and are off by default.
+    # "anchors" is the paper's RPN and headers. "cells" predicts boxes from each region's cells.
+    stdnet.HEAD = "anchors"
+    # The width of the branch that finds objects larger than a region; 0 has none.
+    stdnet.COARSE_CHANNELS = 0
+    # Keep every region above the threshold, also past MAX_REGIONS.
+    stdnet.CROWDS = False
+    # conv1 and conv2 are one 3×3 convolution each. ImageNet weights then do not fit.
+    stdnet.LIGHT_STEM = False
 
 
 def _add_linking_keys(cfg: CfgNode) -> None:

@@ -6,17 +6,19 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from .motion import STILL
 from .records import BoxTable
 
 _MIN_VISIBLE = 0.6  # an object cut down to less of its area is ignored
 
 
 class Sample(NamedTuple):
-    images: list[np.ndarray]  # (H, W, 3) BGR: the labelled frame, then its references
+    images: list[np.ndarray]  # (H, W, C) BGR, then motion: the labelled frame, then its references
     boxes: np.ndarray  # (G, 4) x1, y1, x2, y2
     classes: np.ndarray  # (G,)
     ignored: np.ndarray  # (G', 4)
     distances: tuple[int, ...] = ()  # of the references, in frames
+    source: str = ""  # for messages
 
 
 @dataclass(frozen=True)
@@ -25,25 +27,28 @@ class Cropper:
     object_fraction: float = 0.7
     flip: str = "horizontal"
     color_jitter: float = 0.0
-    max_side: int = 0
+    zoom_jitter: float = 0.0
 
     def __call__(
         self, images: list[np.ndarray], labels: BoxTable, rng: np.random.Generator
     ) -> Sample:
         """All images get the same window, flip and colour change. `labels` are the first one's."""
-        native = images[0].shape[1::-1]
-        images = [shrunk(image, self.max_side) for image in images]
         frame_size = np.array(images[0].shape[1::-1])
         size = np.minimum(self.size, frame_size) if self.size else frame_size
+        zoom = (1 + self.zoom_jitter) ** rng.uniform(-1, 1) if self.zoom_jitter else 1
+        window = np.minimum(size / zoom, frame_size).round().clip(1).astype(int)
         # The frame's own edge does not count as a cut: such objects are met at inference too.
-        whole = (labels.xyxy * np.tile(frame_size / native, 2)).clip(0, np.tile(frame_size, 2))
-        corner = self._place(whole[~labels.ignore], frame_size, size, rng)
-        (left, top), (right, bottom) = corner, corner + size
-        levels = self._color_levels(rng)
+        whole = labels.xyxy.clip(0, np.tile(frame_size, 2))
+        corner = self._place(whole[~labels.ignore], frame_size, window, rng)
+        (left, top), (right, bottom) = corner, corner + window
+        levels = self._color_levels(images[0].shape[2], rng)
         # The lookup copies, so a waiting crop does not keep its whole frame in memory.
         images = [cv2.LUT(image[top:bottom, left:right], levels) for image in images]
+        if (window != size).any():
+            images = [cv2.resize(image, size.tolist()) for image in images]
 
-        boxes = (whole - np.tile(corner, 2)).clip(0, np.tile(size, 2))
+        whole = (whole - np.tile(corner, 2)) * np.tile(size / window, 2)
+        boxes = whole.clip(0, np.tile(size, 2))
         if self.flip != "none" and rng.random() < 0.5:
             axis = int(self.flip == "vertical")
             images = [cv2.flip(image, 1 - axis) for image in images]
@@ -67,10 +72,29 @@ class Cropper:
             corner = rng.uniform(-size / 4, frame_size - size * 3 / 4)  # edges get their share
         return corner.clip(0, frame_size - size).round().astype(int)
 
-    def _color_levels(self, rng: np.random.Generator) -> np.ndarray:
+    def _color_levels(self, channels: int, rng: np.random.Generator) -> np.ndarray:
         contrast, brightness = rng.uniform(-self.color_jitter, self.color_jitter, 2)
-        levels = (np.arange(256) - 128) * (1 + contrast) + 128 * (1 + brightness / 2)
+        # Brightness cancels in a difference between frames.
+        middle = [128 * (1 + brightness / 2)] * 3 + [STILL] * (channels - 3)
+        levels = (np.arange(256)[:, None, None] - 128) * (1 + contrast) + middle
         return levels.clip(0, 255).round().astype(np.uint8)
+
+
+def overlaid(sample: Sample, other: Sample, rng: np.random.Generator) -> Sample:
+    """One scene added to another, so that objects meet clutter and neighbours they never had."""
+    if other.images[0].shape != sample.images[0].shape:
+        return sample
+    weight = rng.uniform(0.6, 1.0)
+    level = other.images[0].mean((0, 1), dtype=np.float32)
+    level[3:] = STILL
+    images = [
+        (image + weight * (layer - level)).clip(0, 255).round().astype(np.uint8)
+        for image, layer in zip(sample.images, other.images, strict=True)
+    ]
+    boxes, classes, ignored = map(np.concatenate, zip(sample[1:4], other[1:4], strict=True))
+    return Sample(
+        images, boxes, classes, ignored, sample.distances, f"{sample.source} + {other.source}"
+    )
 
 
 def shrunk(image: np.ndarray, max_side: int) -> np.ndarray:

@@ -1,10 +1,9 @@
 """Data loaders that give Detectron2's model inputs. Frames keep their size by default."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from detectron2.config import CfgNode
@@ -14,6 +13,7 @@ from torch.utils.data import DataLoader, IterableDataset
 
 from ..errors import InputError
 from .crops import Cropper, shrunk
+from .motion import MotionHistory
 from .records import Dataset, Video
 from .references import ReferenceSampler, TrainingReferences
 from .sampling import SampleStream
@@ -22,14 +22,26 @@ from .selection import load_training_set, load_with_frames
 ModelInput = dict[str, Any]
 
 
-def model_input(image: np.ndarray, color_format: str, max_side: int = 0) -> ModelInput:
-    """A BGR (H, W, 3) frame as a model takes it. The tensor stays channels-last in memory."""
-    height, width = image.shape[:2]
-    image = shrunk(image, max_side)
+def model_input(image: np.ndarray, color_format: str) -> ModelInput:
+    """An (H, W, C) image as a model takes it: BGR, then any motion. It stays channels-last."""
     if color_format == "RGB":
-        image = cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+        image = image[..., [2, 1, 0, *range(3, image.shape[2])]]
     tensor = torch.from_numpy(np.require(image, requirements=["C", "W"])).permute(2, 0, 1)
-    return {"image": tensor, "height": height, "width": width}
+    return {"image": tensor, "height": image.shape[0], "width": image.shape[1]}
+
+
+class VideoInputs:
+    """Call it with each BGR frame of one video in order, for that frame's model input."""
+
+    def __init__(self, cfg: CfgNode) -> None:
+        self.color_format = cfg.INPUT.FORMAT
+        self.max_side = cfg.INPUT.MAX_FRAME_SIDE
+        self.add_motion = MotionHistory(cfg.INPUT.MOTION_LAGS)
+
+    def __call__(self, frame: np.ndarray) -> ModelInput:
+        image = self.add_motion(shrunk(frame, self.max_side))
+        native = {"height": frame.shape[0], "width": frame.shape[1]}
+        return model_input(image, self.color_format) | native
 
 
 class _TrainingInputs(IterableDataset):
@@ -45,6 +57,7 @@ class _TrainingInputs(IterableDataset):
             short = self.stream.references.short if self.stream.references else 0
             yield {
                 **current,
+                "source": sample.source,
                 "references": [other["image"] for other in others],
                 "short_distances": sample.distances[:short],
                 "instances": Instances(
@@ -69,7 +82,7 @@ def build_video_train_loader(cfg: CfgNode, dataset: Dataset | None = None) -> Da
         cfg.INPUT.OBJECT_CROP_FRACTION,
         cfg.INPUT.RANDOM_FLIP,
         cfg.INPUT.COLOR_JITTER,
-        cfg.INPUT.MAX_FRAME_SIDE,
+        cfg.INPUT.ZOOM_JITTER,
     )
     buffer_bytes = cfg.DATALOADER.SHUFFLE_BUFFER_MB * 2**20 // max(workers, 1)
     references = None
@@ -77,7 +90,15 @@ def build_video_train_loader(cfg: CfgNode, dataset: Dataset | None = None) -> Da
         short = min(max(cfg.MODEL.LSTT.TRAIN_SHORT_TERM_FRAMES, 1), sampler.short)
         long = min(max(cfg.MODEL.LSTT.TRAIN_LONG_TERM_FRAMES, 1), sampler.long)
         references = TrainingReferences(sampler, short, long)
-    stream = SampleStream(dataset.videos, cropper, buffer_bytes, references)
+    stream = SampleStream(
+        dataset.videos,
+        cropper,
+        buffer_bytes,
+        references,
+        cfg.INPUT.MOTION_LAGS,
+        cfg.INPUT.OVERLAY_FRACTION,
+        cfg.INPUT.MAX_FRAME_SIDE,
+    )
     inputs = _TrainingInputs(stream, cfg.INPUT.FORMAT)
     return DataLoader(inputs, batch_size, num_workers=workers, collate_fn=list)
 
@@ -86,27 +107,26 @@ class VideoTestLoader:
     """Each video's frames in order, one a batch, marked with "video" and "frame_id"."""
 
     def __init__(
-        self, videos: Sequence[Video], color_format: str, max_side: int, max_frames: int
+        self, videos: Sequence[Video], new_inputs: Callable[[], VideoInputs], max_frames: int
     ) -> None:
         self.videos = [
             (video.name, video.frames, video.frames.indices[: max_frames or None])
             for video in videos
             if video.frames is not None
         ]
-        self.as_input = partial(model_input, color_format=color_format, max_side=max_side)
+        self.new_inputs = new_inputs
 
     def __len__(self) -> int:
         return sum(len(indices) for _, _, indices in self.videos)
 
     def __iter__(self) -> Iterator[list[ModelInput]]:
         for name, frames, indices in self.videos:
+            as_input = self.new_inputs()
             for index, image in frames.read(indices):
-                yield [{**self.as_input(image), "video": name, "frame_id": index}]
+                yield [{**as_input(image), "video": name, "frame_id": index}]
 
 
 def build_video_test_loader(cfg: CfgNode, dataset_name: str) -> VideoTestLoader:
     """This process's share of a dataset: whole videos, because linking needs every frame."""
     videos = load_with_frames(dataset_name).videos[comm.get_rank() :: comm.get_world_size()]
-    return VideoTestLoader(
-        videos, cfg.INPUT.FORMAT, cfg.INPUT.MAX_FRAME_SIDE, cfg.TEST.MAX_FRAMES_PER_VIDEO
-    )
+    return VideoTestLoader(videos, partial(VideoInputs, cfg), cfg.TEST.MAX_FRAMES_PER_VIDEO)

@@ -4,13 +4,15 @@ A video file is cheap to read in order and costly to read at random. So each vis
 short span and takes many samples from it, and a buffer mixes the visits.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
-from .crops import Cropper, Sample
+from .crops import Cropper, Sample, overlaid, shrunk
 from .frames import FrameSource, VideoFile
+from .motion import GreyFrame, with_motion
 from .records import BoxTable, Video
 from .references import TrainingReferences
 
@@ -18,6 +20,7 @@ _SPAN = 256  # frames a visit; about one group of pictures
 _FRAMES_PER_VISIT = 32
 _MAX_CROPS_PER_FRAME = 8
 _MIN_VISITS_IN_BUFFER = 32
+_STILL_FRACTION = 0.15  # of frames shown without motion, as first frames and still images are
 
 
 class SampleStream:
@@ -29,20 +32,27 @@ class SampleStream:
         cropper: Cropper,
         buffer_bytes: int,
         references: TrainingReferences | None = None,
+        motion_lags: Sequence[int] = (),
+        overlay_fraction: float = 0.0,
+        max_side: int = 0,
     ) -> None:
-        self.videos = [(v.frames, v.labels) for v in videos if v.frames is not None]
+        self.videos = [(v.name, v.frames, v.labels) for v in videos if v.frames is not None]
         self.cropper = cropper
         self.references = references
-        width, height = self.videos[0][0].size
+        self.motion_lags = np.array(motion_lags)
+        self.overlay_fraction = overlay_fraction
+        self.max_side = max_side
+        width, height = self.videos[0][1].size
         pixels = min(cropper.size**2 or width * height, width * height)
         self.crops_per_frame = int(np.clip(width * height / pixels / 2, 1, _MAX_CROPS_PER_FRAME))
 
-        lengths = np.array([len(frames.indices) for frames, _ in self.videos])
+        lengths = np.array([len(frames.indices) for _, frames, _ in self.videos])
         images = 1 + (references.short + references.long if references else 0)
-        self.capacity = int(np.clip(buffer_bytes // (3 * pixels * images), 1, lengths.sum()))
+        sample_bytes = (3 + len(motion_lags)) * pixels * images
+        self.capacity = int(np.clip(buffer_bytes // sample_bytes, 1, lengths.sum()))
         affordable = self.capacity // (_MIN_VISITS_IN_BUFFER * self.crops_per_frame)
         per_visit = np.clip(affordable, 1, _FRAMES_PER_VISIT)
-        is_file = [isinstance(frames, VideoFile) for frames, _ in self.videos]
+        is_file = [isinstance(frames, VideoFile) for _, frames, _ in self.videos]
         self.frames_per_visit = np.where(is_file, np.minimum(per_visit, lengths), 1)
         visits = lengths / self.frames_per_visit
         self.chance = visits / visits.sum()
@@ -55,24 +65,26 @@ class SampleStream:
         buffer = list(islice(arrivals, self.capacity))
         for arrival in arrivals:
             slot = rng.integers(len(buffer))
-            yield buffer[slot]
+            if self.overlay_fraction and rng.random() < self.overlay_fraction:
+                yield overlaid(buffer[slot], buffer[rng.integers(len(buffer))], rng)
+            else:
+                yield buffer[slot]
             buffer[slot] = arrival
 
     def _visits(self, rng: np.random.Generator) -> Iterator[Sample]:
         while True:
             for chosen in rng.choice(len(self.videos), 1024, p=self.chance):
-                frames, labels = self.videos[chosen]
-                yield from self._visit(frames, labels, self.frames_per_visit[chosen], rng)
+                yield from self._visit(*self.videos[chosen], self.frames_per_visit[chosen], rng)
 
     def _visit(
-        self, frames: FrameSource, labels: BoxTable, count: int, rng: np.random.Generator
+        self, name: str, frames: FrameSource, labels: BoxTable, count: int, rng: np.random.Generator
     ) -> Iterator[Sample]:
         length = len(frames.indices)
         spans = max(length // _SPAN, 1)
         span = int(rng.integers(spans))
         positions = np.arange(span * length // spans, (span + 1) * length // spans)
         clips = [
-            [at, *(self.references(at, length - 1, rng) if self.references else ())]
+            [at, *self._companions(at, length - 1, rng)]
             for at in np.sort(rng.choice(positions, count, replace=False))
         ]
         needed = sorted({position for clip in clips for position in clip})
@@ -81,11 +93,29 @@ class SampleStream:
         for number, clip in enumerate(clips):
             while max(clip) not in decoded:
                 position, (_, image) = next(arriving)
-                decoded[position] = image
-            on_frame = labels[np.flatnonzero(labels.frame == frames.indices[clip[0]])]
+                decoded[position] = shrunk(image, self.max_side)
+                scale = np.divide(decoded[position].shape[1::-1], image.shape[1::-1])
+            index, images = frames.indices[clip[0]], [decoded[position] for position in clip]
+            on_frame = labels[np.flatnonzero(labels.frame == index)]
+            on_frame = replace(on_frame, xywh=on_frame.xywh * np.tile(scale, 2))
             distances = tuple(int(abs(position - clip[0])) for position in clip[1:])
+            if len(self.motion_lags):
+                grey = {position: GreyFrame(decoded[position]) for position in clip}
+                images = [with_motion(images[0], grey[clip[0]], [grey[p] for p in clip[1:]])]
             for _ in range(self.crops_per_frame):
-                sample = self.cropper([decoded[position] for position in clip], on_frame, rng)
-                yield sample._replace(distances=distances)
+                sample = self.cropper(images, on_frame, rng)
+                yield sample._replace(distances=distances, source=f"{name} frame {index + 1}")
             still_needed = {position for later in clips[number + 1 :] for position in later}
             decoded = {p: image for p, image in decoded.items() if p in still_needed}
+
+    def _companions(self, at: int, last: int, rng: np.random.Generator) -> Iterable[int]:
+        """The other frames that a sample needs: LSTT's references, or those of its motion."""
+        if self.references:
+            return self.references(at, last, rng)
+        if not len(self.motion_lags):
+            return ()
+        # Other frame rates, and time run backwards.
+        pace = (
+            0 if rng.random() < _STILL_FRACTION else rng.choice([-1, 1]) * 2 ** rng.uniform(-1, 0.5)
+        )
+        return (at - pace * self.motion_lags).round().astype(int).clip(0, last)

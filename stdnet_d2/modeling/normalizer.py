@@ -17,14 +17,15 @@ class Normalizer(nn.Module):
         self.register_buffer("shift", -torch.tensor(mean) * self.scale, persistent=False)
 
     def forward(self, images: Sequence[Tensor]) -> Tensor:
-        """(3, h, w) each -> (N, 3, H, W), zero-padded at the right and bottom to a `multiple`."""
+        """(C, h, w) each -> (N, C, H, W), zero-padded at the right and bottom to a `multiple`."""
+        channels = len(self.scale)
         largest = (max(image.shape[axis] for image in images) for axis in (1, 2))
         height, width = (side + -side % self.multiple for side in largest)
         # Whole pixel rows at once: broadcasting over just 3 values is slow.
-        batch = self.scale.new_zeros(len(images), height, width * 3)
+        batch = self.scale.new_zeros(len(images), height, width * channels)
         scale, shift = self.scale.repeat(width), self.shift.repeat(width)
         for slot, image in zip(batch, images, strict=True):
             rows = image.to(batch.device).permute(1, 2, 0).flatten(1)
             used = rows.shape[1]
             slot[: len(rows), :used].copy_(rows).mul_(scale[:used]).add_(shift[:used])
-        return batch.view(-1, height, width, 3).permute(0, 3, 1, 2)
+        return batch.view(-1, height, width, channels).permute(0, 3, 1, 2)

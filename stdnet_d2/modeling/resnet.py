@@ -1,10 +1,28 @@
 """ResNet stages of any width and depth, from Detectron2's blocks."""
 
+import torch.nn.functional as F
 from detectron2.config import CfgNode
-from detectron2.layers import ShapeSpec
+from detectron2.layers import CNNBlockBase, Conv2d, ShapeSpec, get_norm
 from detectron2.modeling import BACKBONE_REGISTRY
 from detectron2.modeling.backbone.resnet import BasicBlock, BasicStem, BottleneckBlock, ResNet
-from torch import nn
+from torch import Tensor, nn
+
+
+def conv_norm_relu(before: int, after: int, norm: str, padding: int = 1, **options: int) -> Conv2d:
+    """A 3×3 convolution."""
+    layers = {"norm": get_norm(norm, after), "activation": F.relu_}
+    return Conv2d(before, after, 3, padding=padding, bias=False, **layers, **options)
+
+
+class Halving(CNNBlockBase):
+    """One 3×3 convolution of stride 2, as a block of a ResNet."""
+
+    def __init__(self, before: int, after: int, norm: str) -> None:
+        super().__init__(before, after, stride=2)
+        self.conv1 = conv_norm_relu(before, after, norm, stride=2)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.conv1(x)
 
 
 def build_stem(cfg: CfgNode, input_shape: ShapeSpec) -> BasicStem:

@@ -42,6 +42,13 @@ class Targets:
     def __getitem__(self, images: Tensor) -> "Targets":
         return Targets(self.boxes[images], self.classes[images], self.ignored[images], self.count)
 
+    def with_sides(self, shortest: float, longest: float) -> "Targets":
+        """Only the objects whose longer side is in that range. The others become background."""
+        side = (self.boxes[..., 2:] - self.boxes[..., :2]).amax(2)
+        kept = (side >= shortest) & (side <= longest)
+        classes = self.classes.masked_fill(~kept, -1)
+        return Targets(self.boxes * kept[..., None], classes, self.ignored, self.count)
+
     @property
     def real(self) -> Tensor:
         return self.classes >= 0

@@ -10,7 +10,7 @@ from detectron2.modeling import BACKBONE_REGISTRY
 from detectron2.modeling.backbone.resnet import ResNet
 from torch import Tensor, nn
 
-from ..resnet import build_stage, build_stem
+from ..resnet import Halving, build_stage, build_stem
 
 
 class STDnetBackbone(ResNet):
@@ -61,9 +61,15 @@ def _dilated(blocks: list[nn.Module]) -> list[nn.Module]:
 
 @BACKBONE_REGISTRY.register()
 def build_stdnet_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> STDnetBackbone:
+    resnets = cfg.MODEL.RESNETS
+    if cfg.MODEL.STDNET.LIGHT_STEM:
+        stem = Halving(input_shape.channels, resnets.STEM_OUT_CHANNELS, resnets.NORM)
+        conv2 = [Halving(resnets.STEM_OUT_CHANNELS, resnets.STAGE_CHANNELS[0], resnets.NORM)]
+    else:
+        stem, conv2 = build_stem(cfg, input_shape), build_stage(cfg, 2)
     return STDnetBackbone(
-        build_stem(cfg, input_shape),
-        [build_stage(cfg, 2), _dilated(build_stage(cfg, 3)), build_stage(cfg, 4)],
+        stem,
+        [conv2, _dilated(build_stage(cfg, 3)), build_stage(cfg, 4)],
         freeze_at=cfg.MODEL.BACKBONE.FREEZE_AT,
         strip_padding=cfg.MODEL.STDNET.PADDING == "strip",
     )

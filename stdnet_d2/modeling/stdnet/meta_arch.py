@@ -1,10 +1,12 @@
 """One branch of STDnet-ST (Fig. 2). The other branch is the same network one frame earlier."""
 
+import math
 import re
 from typing import Any
 
 import torch
 from detectron2.config import CfgNode, configurable
+from detectron2.layers import ShapeSpec
 from detectron2.modeling import (
     META_ARCH_REGISTRY,
     build_backbone,
@@ -14,15 +16,22 @@ from detectron2.modeling import (
 )
 from torch import Tensor, nn
 
+from ...data.motion import STILL
 from ...ops import describe_regions, gather_regions
 from ..normalizer import Normalizer
 from ..targets import Targets
 from .backbone import STDnetBackbone
 from .box_voting import BoxVoting
+from .cell_head import CellHead
+from .coarse import CoarseBranch
 from .rcn import RegionContextNetwork
 from .regions import STRIDE, Regions
 from .roi_heads import STDnetROIHeads
 from .rpn import RegionRPN
+
+# The longer sides, in regions, that both branches learn, so that no object falls between them.
+_SHARED_SIDES = 0.75, 1.25
+_MOTION_STD = 32.0
 
 
 @META_ARCH_REGISTRY.register()
@@ -39,29 +48,42 @@ class STDnet(nn.Module):
         *,
         backbone: STDnetBackbone,
         rcn: RegionContextNetwork,
-        proposal_generator: RegionRPN,
-        roi_heads: STDnetROIHeads,
+        proposal_generator: RegionRPN | None,
+        roi_heads: STDnetROIHeads | None,
+        cell_head: CellHead | None,
+        coarse: CoarseBranch | None,
         box_voting: BoxVoting,
         normalizer: Normalizer,
     ) -> None:
         super().__init__()
         self.backbone = backbone
         self.rcn = rcn
-        self.proposal_generator = proposal_generator
-        self.roi_heads = roi_heads
+        self.proposal_generator: Any = proposal_generator
+        self.roi_heads: Any = roi_heads
+        self.cell_head = cell_head
+        self.coarse = coarse
         self.box_voting = box_voting
         self.normalizer = normalizer
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @classmethod
     def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
-        backbone = build_backbone(cfg)
+        lags = len(cfg.INPUT.MOTION_LAGS)
+        mean, std = (
+            cfg.MODEL.PIXEL_MEAN + [STILL] * lags,
+            cfg.MODEL.PIXEL_STD + [_MOTION_STD] * lags,
+        )
+        backbone = build_backbone(cfg, ShapeSpec(channels=len(mean)))
         shapes = backbone.output_shape()
+        early, late = shapes["res3"].channels, shapes["res4"].channels
+        anchors = cfg.MODEL.STDNET.HEAD == "anchors"
         return {
             "backbone": backbone,
-            "rcn": RegionContextNetwork(cfg, shapes["res3"].channels),
-            "proposal_generator": build_proposal_generator(cfg, shapes),
-            "roi_heads": build_roi_heads(cfg, shapes),
+            "rcn": RegionContextNetwork(cfg, early),
+            "proposal_generator": build_proposal_generator(cfg, shapes) if anchors else None,
+            "roi_heads": build_roi_heads(cfg, shapes) if anchors else None,
+            "cell_head": None if anchors else CellHead(cfg, late),
+            "coarse": CoarseBranch(cfg, early) if cfg.MODEL.STDNET.COARSE_CHANNELS else None,
             "box_voting": BoxVoting(
                 cfg.MODEL.ROI_HEADS.SCORE_THRESH_TEST,
                 cfg.MODEL.ROI_HEADS.NMS_THRESH_TEST,
@@ -69,7 +91,7 @@ class STDnet(nn.Module):
                 cfg.TEST.DETECTIONS_PER_IMAGE,
                 cfg.MODEL.CLASSES_COMPETE,
             ),
-            "normalizer": Normalizer(cfg.MODEL.PIXEL_MEAN, cfg.MODEL.PIXEL_STD),
+            "normalizer": Normalizer(mean, std),
         }
 
     @property
@@ -83,40 +105,53 @@ class STDnet(nn.Module):
         return [self._detect(frame) for frame in batched_inputs]
 
     def _losses(self, inputs: list[dict[str, Any]]) -> dict[str, Tensor]:
-        targets = Targets.of(inputs, self.device, max_side=self.rcn.size * STRIDE)
+        side, losses = self.rcn.size * STRIDE, {}
+        targets = Targets.of(inputs, self.device, side if self.coarse is None else math.inf)
         early = self._early_convolutions([x["image"] for x in inputs])
+        coarse = None
+        if self.coarse is not None:
+            coarse = self.coarse(early)
+            losses = self.coarse.losses(
+                coarse, targets.with_sides(_SHARED_SIDES[0] * side, math.inf)
+            )
+            targets = targets.with_sides(0, _SHARED_SIDES[1] * side)
         logits = self.rcn(early)
+        losses["loss_rcn"] = self.rcn.loss(logits, targets)
         regions = self.rcn.select_for_training(logits.detach(), targets)
-        late = self.backbone.late_convolutions(_collect(early, regions))
+        late = self._late_convolutions(_collect(early, regions), regions, coarse)
+        if self.cell_head is not None:
+            return losses | self.cell_head.losses(late, regions, targets)
         proposals, rpn_losses = self.proposal_generator(late, regions, targets)
-        return {
-            "loss_rcn": self.rcn.loss(logits, targets),
-            **rpn_losses,
-            **self.roi_heads.losses(late, regions, proposals, targets),
-        }
+        return losses | rpn_losses | self.roi_heads.losses(late, regions, proposals, targets)
 
     def _detect(self, frame: dict[str, Any]) -> dict[str, Any]:
         size = tuple(frame["image"].shape[1:])
         early = self._early_convolutions([frame["image"]])
+        coarse = None if self.coarse is None else self.coarse(early)
         regions, scores = self.rcn.select(self.rcn(early))
         collected = _collect(early, regions)
-        # Weak regions skip the costly layers, and still serve as the linker's free regions.
-        strong = int((scores > self.rcn.score_thresh).sum())
-        instances = self.box_voting(*self._boxes(collected[:strong], regions[:strong]), size)
+        strong = max(int((scores > self.rcn.score_thresh).sum()), 1)
+        late = self._late_convolutions(collected[:strong], regions[:strong], coarse)
+        if self.cell_head is not None:
+            found = self.cell_head(late, regions[:strong])
+        else:
+            proposals, _ = self.proposal_generator(late, regions[:strong])
+            found = *self.roi_heads(late, regions[:strong], proposals), proposals.region
+        if self.coarse is not None:
+            cells = self.coarse.cells(coarse)
+            boxes, probabilities = cells.best(cells.logits.shape[1])
+            large = boxes, probabilities, regions.image.new_full((len(boxes),), -1)
+            found = tuple(torch.cat(pair) for pair in zip(found, large))
+        instances = self.box_voting(*found, size)
         wanted = frame.get("height", size[0]), frame.get("width", size[1])
         if wanted != size:
             instances = detector_postprocess(instances, *wanted)
         return {"instances": instances, "regions": describe_regions(collected)}
 
-    def _boxes(self, collected: Tensor, regions: Regions) -> tuple[Tensor, Tensor, Tensor]:
-        """(K, 4) boxes, their (K, classes) probabilities and their (K,) regions."""
-        if len(regions):
-            late = self.backbone.late_convolutions(collected)
-            proposals, _ = self.proposal_generator(late, regions)
-            if len(proposals.boxes):
-                return *self.roi_heads(late, regions, proposals), proposals.region
-        none = self.normalizer.scale.new_zeros
-        return none(0, 4), none(0, self.roi_heads.num_classes), regions.image[:0]
+    def _late_convolutions(self, collected: Tensor, regions: Regions, coarse: Any) -> Tensor:
+        if self.coarse is not None:
+            collected = collected + self.coarse.surroundings(coarse, regions)
+        return self.backbone.late_convolutions(collected)
 
     def _early_convolutions(self, images: list[Tensor]) -> Tensor:
         return self.backbone(self.normalizer(images))["res3"]

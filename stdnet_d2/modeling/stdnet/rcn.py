@@ -25,12 +25,14 @@ class RegionContextNetwork(nn.Module):
         max_regions: int,
         train_regions: int,
         score_thresh: float,
+        crowds: bool,
     ) -> None:
         super().__init__()
         self.size = region_size // STRIDE
         self.max_regions = max_regions
         self.train_regions = train_regions
         self.score_thresh = score_thresh
+        self.crowds = crowds
         self.reduce = Conv2d(in_channels, channels, 1, activation=F.relu_)
         self.context = Conv2d(channels, channels, 3, padding=1, activation=F.relu_)
         self.score = nn.Linear(channels, 1)
@@ -46,6 +48,7 @@ class RegionContextNetwork(nn.Module):
             "max_regions": stdnet.MAX_REGIONS,
             "train_regions": stdnet.TRAIN_REGIONS,
             "score_thresh": stdnet.REGION_SCORE_THRESH,
+            "crowds": stdnet.CROWDS,
         }
 
     def forward(self, features: Tensor) -> Tensor:
@@ -54,9 +57,15 @@ class RegionContextNetwork(nn.Module):
         return self.score(hidden.permute(0, 2, 3, 1).float())[..., 0].float()
 
     def select(self, logits: Tensor) -> tuple[Regions, Tensor]:
-        """The `max_regions` highest peaks of each image, best first, and their scores."""
+        """The `max_regions` highest peaks of each image, best first, and their scores.
+
+        With `crowds`, as many more as score above the threshold.
+        """
         images, height, width = logits.shape
-        top, cell = only_peaks(logits).flatten(1).topk(min(self.max_regions, height * width))
+        peaks, count = only_peaks(logits).flatten(1), min(self.max_regions, height * width)
+        if self.crowds:
+            count = max(count, int((peaks.sigmoid() > self.score_thresh).sum(1).max()))
+        top, cell = peaks.topk(count)
         cell += torch.arange(images, device=cell.device)[:, None] * (height * width)
         return self._regions_at(cell.flatten(), height, width), top.flatten().sigmoid()
 

@@ -35,6 +35,14 @@ class Regions:
         """
         return self.size // 2 - 2
 
+    def numbers(self) -> Tensor:
+        return torch.arange(self.image.shape[0], device=self.image.device)
+
+    def core_and_rim(self, features: Tensor) -> Tensor:
+        """Of (R, C, S, S) features, what an unpadded 3×3 convolution turns into the core."""
+        kept = slice(self.size // 2 - self.reach - 1, self.size // 2 + self.reach + 2)
+        return features[:, :, kept, kept]
+
     def core_cells(self) -> Tensor:
         """(R, cells, 2): the (x, y) of each core cell, row by row."""
         steps = torch.arange(-self.reach, self.reach + 1, device=self.centre.device)

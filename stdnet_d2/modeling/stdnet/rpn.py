@@ -78,9 +78,7 @@ class RegionRPN(nn.Module):
         self, features: Tensor, regions: Regions, targets: Targets | None = None
     ) -> tuple[Proposals, dict[str, Tensor]]:
         """Proposals from (R, C, S, S) features, with losses in training. Inference is per image."""
-        # The core and a rim of one cell, which the unpadded convolution takes off.
-        rim = slice(regions.size // 2 - regions.reach - 1, regions.size // 2 + regions.reach + 2)
-        hidden = self.hidden(features[:, :, rim, rim]).permute(0, 2, 3, 1)
+        hidden = self.hidden(regions.core_and_rim(features)).permute(0, 2, 3, 1)
         output = self.predictor(hidden.float()).float().view(len(regions), -1, 5)
         logits, deltas = output[..., 0], output[..., 1:]
         centres = (regions.core_cells()[:, :, None] + 0.5) * STRIDE

@@ -1,0 +1,58 @@
+"""A cheap dense branch at stride 16. It finds objects that outgrow a region, and tells each region
+what lies around it."""
+
+from typing import Any
+
+import torch
+from detectron2.config import CfgNode, configurable
+from torch import Tensor, nn
+
+from ...ops import gather_regions
+from ..resnet import conv_norm_relu
+from ..targets import Targets
+from .cells import CellPredictor, Cells
+from .regions import STRIDE, Regions
+
+_REDUCTION = 4  # from the early convolutions' cells to ours
+
+
+class CoarseBranch(nn.Module):
+    @configurable
+    def __init__(self, *, in_channels: int, channels: int, num_classes: int, norm: str) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            conv_norm_relu(in_channels, channels // 2, norm, stride=2),
+            conv_norm_relu(channels // 2, channels, norm, stride=2),
+            conv_norm_relu(channels, channels, norm),
+            conv_norm_relu(channels, channels, norm, padding=2, dilation=2),
+        )
+        self.predictor = CellPredictor(channels, num_classes, STRIDE * _REDUCTION)
+        self.context = nn.Linear(channels, in_channels, bias=False)
+        nn.init.zeros_(self.context.weight)
+
+    @classmethod
+    def from_config(cls, cfg: CfgNode, in_channels: int) -> dict[str, Any]:
+        return {
+            "in_channels": in_channels,
+            "channels": cfg.MODEL.STDNET.COARSE_CHANNELS,
+            "num_classes": cfg.MODEL.ROI_HEADS.NUM_CLASSES,
+            "norm": cfg.MODEL.RESNETS.NORM.replace("FrozenBN", "GN"),
+        }
+
+    def forward(self, early: Tensor) -> Tensor:
+        return self.layers(early)
+
+    def surroundings(self, features: Tensor, regions: Regions) -> Tensor:
+        """(R, C, 1, 1), to add to the regions' early features."""
+        cell = regions.centre.div(_REDUCTION, rounding_mode="trunc")
+        under = gather_regions(features, regions.image, cell, 1).flatten(1)
+        return self.context(under.float())[..., None, None]
+
+    def cells(self, features: Tensor) -> Cells:
+        images, _, height, width = features.shape
+        y, x = (torch.arange(side, device=features.device) for side in (height, width))
+        grid = torch.stack(torch.meshgrid(x, y, indexing="xy"), dim=2).flatten(0, 1)
+        return self.predictor(features, grid.expand(images, -1, -1))
+
+    def losses(self, features: Tensor, targets: Targets) -> dict[str, Tensor]:
+        return self.predictor.losses(self.cells(features), targets, "coarse")

@@ -10,6 +10,9 @@ from .motion import STILL
 from .records import BoxTable
 
 _MIN_VISIBLE = 0.6  # an object cut down to less of its area is ignored
+FAR_ZOOM = 0.25  # the coarse branch also sees each frame shrunk by this
+_FAR_SIDE = 80  # where it answers for objects from this side, in native pixels
+_FAR_FRACTIONS = 0.06, 0.5  # of the crops of a frame without such an object, and with one
 
 
 class Sample(NamedTuple):
@@ -17,6 +20,7 @@ class Sample(NamedTuple):
     boxes: np.ndarray  # (G, 4) x1, y1, x2, y2
     classes: np.ndarray  # (G,)
     ignored: np.ndarray  # (G', 4)
+    scores: np.ndarray  # (G,) what a perfect box of each object should score
     distances: tuple[int, ...] = ()  # of the references, in frames
     source: str = ""  # for messages
 
@@ -28,6 +32,7 @@ class Cropper:
     flip: str = "horizontal"
     color_jitter: float = 0.0
     zoom_jitter: float = 0.0
+    far_views: bool = False
 
     def __call__(
         self, images: list[np.ndarray], labels: BoxTable, rng: np.random.Generator
@@ -35,11 +40,15 @@ class Cropper:
         """All images get the same window, flip and colour change. `labels` are the first one's."""
         frame_size = np.array(images[0].shape[1::-1])
         size = np.minimum(self.size, frame_size) if self.size else frame_size
-        zoom = (1 + self.zoom_jitter) ** rng.uniform(-1, 1) if self.zoom_jitter else 1
-        window = np.minimum(size / zoom, frame_size).round().clip(1).astype(int)
         # The frame's own edge does not count as a cut: such objects are met at inference too.
-        whole = labels.xyxy.clip(0, np.tile(frame_size, 2))
-        corner = self._place(whole[~labels.ignore], frame_size, window, rng)
+        whole, ignore = labels.xyxy.clip(0, np.tile(frame_size, 2)), labels.ignore
+        zoom = (1 + self.zoom_jitter) ** rng.uniform(-1, 1) if self.zoom_jitter else 1
+        large = (labels.xywh[:, 2:].max(axis=1) >= _FAR_SIDE) & ~ignore
+        if self.far_views and rng.random() < _FAR_FRACTIONS[int(large.any())]:
+            zoom, ignore = zoom * FAR_ZOOM, ~large
+        window = np.minimum(size / zoom, frame_size).round().clip(1).astype(int)
+        size = np.minimum(size, np.ceil(window * zoom + 1).astype(int)) if zoom < 1 else size
+        corner = self._place(whole[~ignore], frame_size, window, rng)
         (left, top), (right, bottom) = corner, corner + window
         levels = self._color_levels(images[0].shape[2], rng)
         # The lookup copies, so a waiting crop does not keep its whole frame in memory.
@@ -54,9 +63,9 @@ class Cropper:
             images = [cv2.flip(image, 1 - axis) for image in images]
             boxes[:, [axis, axis + 2]] = size[axis] - boxes[:, [axis + 2, axis]]
         area = _area(boxes)
-        usable = (area > 0) & (area >= _MIN_VISIBLE * _area(whole)) & ~labels.ignore
+        usable = (area > 0) & (area >= _MIN_VISIBLE * _area(whole)) & ~ignore
         ignored = boxes[(area > 0) & ~usable]
-        return Sample(images, boxes[usable], labels.class_id[usable], ignored)
+        return Sample(images, boxes[usable], labels.class_id[usable], ignored, labels.score[usable])
 
     def _place(
         self,
@@ -91,10 +100,8 @@ def overlaid(sample: Sample, other: Sample, rng: np.random.Generator) -> Sample:
         (image + weight * (layer - level)).clip(0, 255).round().astype(np.uint8)
         for image, layer in zip(sample.images, other.images, strict=True)
     ]
-    boxes, classes, ignored = map(np.concatenate, zip(sample[1:4], other[1:4], strict=True))
-    return Sample(
-        images, boxes, classes, ignored, sample.distances, f"{sample.source} + {other.source}"
-    )
+    labels = map(np.concatenate, zip(sample[1:5], other[1:5], strict=True))
+    return Sample._make([images, *labels, sample.distances, f"{sample.source} + {other.source}"])
 
 
 def shrunk(image: np.ndarray, max_side: int) -> np.ndarray:

@@ -64,6 +64,7 @@ class _TrainingInputs(IterableDataset):
                     sample.images[0].shape[:2],
                     gt_boxes=Boxes(torch.from_numpy(sample.boxes).float()),
                     gt_classes=torch.from_numpy(sample.classes),
+                    gt_scores=torch.from_numpy(sample.scores).float(),
                 ),
                 "ignore_boxes": torch.from_numpy(sample.ignored).float(),
             }
@@ -83,6 +84,7 @@ def build_video_train_loader(cfg: CfgNode, dataset: Dataset | None = None) -> Da
         cfg.INPUT.RANDOM_FLIP,
         cfg.INPUT.COLOR_JITTER,
         cfg.INPUT.ZOOM_JITTER,
+        far_views=cfg.MODEL.STDNET.COARSE_CHANNELS > 0,
     )
     buffer_bytes = cfg.DATALOADER.SHUFFLE_BUFFER_MB * 2**20 // max(workers, 1)
     references = None

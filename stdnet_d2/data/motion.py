@@ -1,4 +1,4 @@
-"""Motion as input: how a frame differs from earlier ones, once the camera's own motion is undone."""
+"""Motion as input: how a frame differs from earlier ones, with the camera's motion undone."""
 
 from collections import deque
 from collections.abc import Sequence

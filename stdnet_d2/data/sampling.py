@@ -21,6 +21,8 @@ _FRAMES_PER_VISIT = 32
 _MAX_CROPS_PER_FRAME = 8
 _MIN_VISITS_IN_BUFFER = 32
 _STILL_FRACTION = 0.15  # of frames shown without motion, as first frames and still images are
+# Their objects teach a lower score: what does not move is found, but ranks below what does.
+_STILL_SCORE = float(__import__("os").environ.get("SS", 0.7))
 
 
 class SampleStream:
@@ -44,7 +46,7 @@ class SampleStream:
         self.max_side = max_side
         width, height = self.videos[0][1].size
         pixels = min(cropper.size**2 or width * height, width * height)
-        self.crops_per_frame = int(np.clip(width * height / pixels / 2, 1, _MAX_CROPS_PER_FRAME))
+        self.crops_per_frame = int(np.clip(width * height / pixels, 1, _MAX_CROPS_PER_FRAME))
 
         lengths = np.array([len(frames.indices) for _, frames, _ in self.videos])
         images = 1 + (references.short + references.long if references else 0)
@@ -100,6 +102,8 @@ class SampleStream:
             on_frame = replace(on_frame, xywh=on_frame.xywh * np.tile(scale, 2))
             distances = tuple(int(abs(position - clip[0])) for position in clip[1:])
             if len(self.motion_lags):
+                if not any(distances):
+                    on_frame = replace(on_frame, score=on_frame.score * _STILL_SCORE)
                 grey = {position: GreyFrame(decoded[position]) for position in clip}
                 images = [with_motion(images[0], grey[clip[0]], [grey[p] for p in clip[1:]])]
             for _ in range(self.crops_per_frame):

@@ -1,7 +1,7 @@
 """A batch's labels as padded tensors, so that no loss loops over images or regions."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -15,6 +15,7 @@ class Targets:
     boxes: Tensor  # (N, G, 4); padding has no area
     classes: Tensor  # (N, G); -1 for padding
     ignored: Tensor  # (N, G', 4): neither object nor background
+    scores: Tensor  # (N, G) what a perfect box should score; only cells learn it
     count: Tensor  # what losses divide by: the objects of a process's batch, on average
 
     @classmethod
@@ -31,23 +32,26 @@ class Targets:
         boxes = padded([x["instances"].gt_boxes.tensor for x in inputs], 0)
         classes = padded([x["instances"].gt_classes for x in inputs], -1)
         ignored = padded([x.get("ignore_boxes", torch.zeros(0, 4)) for x in inputs], 0)
+        fields = [x["instances"].get_fields() for x in inputs]
+        scores = padded([f.get("gt_scores", torch.ones(len(f["gt_classes"]))) for f in fields], 0)
         too_large = (boxes[..., 2:] - boxes[..., :2]).amax(2, keepdim=True) > max_side
         classes = classes.masked_fill(too_large[..., 0], -1)
         count = (classes >= 0).sum()
         if comm.get_world_size() > 1:
             torch.distributed.all_reduce(count)
         ignored = torch.cat([ignored, boxes * too_large], dim=1)
-        return cls(boxes * ~too_large, classes, ignored, count.clamp(min=1) / comm.get_world_size())
+        return cls(boxes * ~too_large, classes, ignored, scores, count.clamp(min=1) / comm.get_world_size())
 
     def __getitem__(self, images: Tensor) -> "Targets":
-        return Targets(self.boxes[images], self.classes[images], self.ignored[images], self.count)
+        per_image = self.boxes, self.classes, self.ignored, self.scores
+        return Targets(*(column[images] for column in per_image), count=self.count)  # type: ignore[misc]
 
     def with_sides(self, shortest: float, longest: float) -> "Targets":
         """Only the objects whose longer side is in that range. The others become background."""
         side = (self.boxes[..., 2:] - self.boxes[..., :2]).amax(2)
         kept = (side >= shortest) & (side <= longest)
         classes = self.classes.masked_fill(~kept, -1)
-        return Targets(self.boxes * kept[..., None], classes, self.ignored, self.count)
+        return replace(self, boxes=self.boxes * kept[..., None], classes=classes)
 
     @property
     def real(self) -> Tensor:

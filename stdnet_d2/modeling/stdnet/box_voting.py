@@ -1,11 +1,28 @@
 """From scored boxes to detections: NMS, then box voting (Gidaris and Komodakis, 2015)."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
-from detectron2.structures import Boxes, Instances
 from torch import Tensor
-from torchvision.ops import batched_nms, box_iou, clip_boxes_to_image
+from torchvision.ops import batched_nms, box_iou, clip_boxes_to_image, nms
+
+NO_REGION = -1
+
+
+class Candidates(NamedTuple):
+    boxes: Tensor  # (K, 4)
+    probabilities: Tensor  # (K, classes)
+    region: Tensor  # (K,)
+
+
+class Detections(NamedTuple):
+    """Best first."""
+
+    boxes: Tensor  # (K, 4)
+    scores: Tensor  # (K,)
+    classes: Tensor  # (K,)
+    region: Tensor  # (K,)
 
 
 @dataclass(frozen=True)
@@ -16,25 +33,25 @@ class BoxVoting:
     max_detections: int
     classes_compete: bool  # one box an object, with its likeliest class, not one for each class
 
-    def __call__(
-        self, boxes: Tensor, probabilities: Tensor, region: Tensor, size: tuple[int, int]
-    ) -> Instances:
-        """One image's detections, best first, from (K, 4) boxes and (K, classes) probabilities."""
-        boxes = clip_boxes_to_image(boxes, size)
-        scores = probabilities.sum(1, keepdim=True) if self.classes_compete else probabilities
-        on_frame = (boxes[:, 2:] > boxes[:, :2]).all(1, keepdim=True)
-        rows, group = torch.where((scores > self.score_thresh) & on_frame)
-        boxes, scores = boxes[rows], scores[rows, group]
-        keep = batched_nms(boxes, scores, group, self.nms_thresh)[: self.max_detections]
+    def __call__(self, found: Candidates, size: tuple[int, int]) -> Detections:
+        """`size` is the image's height and width."""
+        scores = found.probabilities
+        scores = scores.sum(1, keepdim=True) if self.classes_compete else scores
+        rows, group = torch.where(scores > self.score_thresh)
+        boxes = clip_boxes_to_image(found.boxes[rows], size)
+        (on_frame,) = torch.where((boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1]))
+        rows, group, boxes = rows[on_frame], group[on_frame], boxes[on_frame]
+        scores = scores[rows, group]
+        if self.classes_compete:
+            keep = nms(boxes, scores, self.nms_thresh)[: self.max_detections]
+            classes = found.probabilities.argmax(1)[rows[keep]]
+        else:
+            keep = batched_nms(boxes, scores, group, self.nms_thresh)[: self.max_detections]
+            classes = group[keep]
 
-        voters = (box_iou(boxes[keep], boxes) >= self.vote_thresh) & (group[keep, None] == group)
-        votes = voters * scores
-        return Instances(
-            size,
-            pred_boxes=Boxes(votes @ boxes / votes.sum(1, keepdim=True)),
-            scores=scores[keep].clamp(max=1),
-            pred_classes=probabilities[rows[keep]].argmax(1)
-            if self.classes_compete
-            else group[keep],
-            pred_regions=region[rows[keep]],
-        )
+        voted = boxes[keep]
+        if self.vote_thresh < 1:
+            voters = (box_iou(voted, boxes) >= self.vote_thresh) & (group[keep, None] == group)
+            votes = voters * scores
+            voted = votes @ boxes / votes.sum(1, keepdim=True)
+        return Detections(voted, scores[keep].clamp(max=1), classes, found.region[rows[keep]])

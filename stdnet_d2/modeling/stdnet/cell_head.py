@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from ..resnet import conv_norm_relu
 from ..targets import Targets
+from .box_voting import Candidates
 from .cells import CellPredictor, Cells
 from .regions import STRIDE, Regions
 
@@ -33,11 +34,13 @@ class CellHead(nn.Module):
             "boxes_per_region": cfg.MODEL.STDNET.PROPOSALS_PER_REGION,
         }
 
-    def forward(self, features: Tensor, regions: Regions) -> tuple[Tensor, Tensor, Tensor]:
-        """(K, 4) boxes, their (K, classes) probabilities and their (K,) regions."""
-        count = min(self.boxes_per_region, (2 * regions.reach + 1) ** 2)
-        region = regions.numbers()[:, None].expand(-1, count).flatten()
-        return *self._cells(features, regions).best(count), region
+    def forward(self, features: Tensor, regions: Regions) -> Candidates:
+        """The best few boxes of each region."""
+        cells, count = self._cells(features, regions), self.boxes_per_region
+        best = cells.logits.topk(min(count, (2 * regions.reach + 1) ** 2)).indices
+        region = regions.numbers()[:, None].expand_as(best)
+        found = cells.boxes[region, best], cells.probabilities[region, best], region
+        return Candidates(*(column.flatten(0, 1) for column in found))
 
     def losses(self, features: Tensor, regions: Regions, targets: Targets) -> dict[str, Tensor]:
         return self.predictor.losses(self._cells(features, regions), targets[regions.image], "cell")

@@ -27,14 +27,9 @@ class Cells(NamedTuple):
     boxes: Tensor  # (B, P, 4)
     class_logits: Tensor  # (B, P, classes)
 
-    def best(self, count: int) -> tuple[Tensor, Tensor]:
-        """The (B·count, 4) best boxes of each group, and their (B·count, classes) probabilities."""
-        logits, cell = self.logits.topk(count)
-        boxes, classes = (
-            x.gather(1, cell[..., None].expand(-1, -1, x.shape[2]))
-            for x in (self.boxes, self.class_logits)
-        )
-        return boxes.flatten(0, 1), (logits.sigmoid()[..., None] * classes.softmax(2)).flatten(0, 1)
+    @property
+    def probabilities(self) -> Tensor:
+        return self.logits.sigmoid()[..., None] * self.class_logits.softmax(2)
 
 
 class CellPredictor(nn.Module):
@@ -68,7 +63,8 @@ class CellPredictor(nn.Module):
         likeness = wasserstein_similarity(boxes, goals)
 
         # A quality focal loss: the score learns how good the cell's own box is.
-        quality = torch.zeros_like(cells.logits).masked_scatter_(positive, likeness.detach())
+        quality = torch.zeros_like(cells.logits)
+        quality[positive] = likeness.detach() * own.scores[group, match]
         around = torch.cat([cells.centres - self.stride / 2, cells.centres + self.stride / 2], 2)
         weight = (cells.logits.sigmoid() - quality).square()
         weight = weight * (positive | ~own.touches_ignored(around))

@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from ...ops import gather_regions
 from ..resnet import conv_norm_relu
 from ..targets import Targets
+from .box_voting import NO_REGION, Candidates
 from .cells import CellPredictor, Cells
-from .regions import STRIDE, Regions
+from .regions import STRIDE, Regions, cell_grid
 
 _REDUCTION = 4  # from the early convolutions' cells to ours
 
@@ -48,11 +49,16 @@ class CoarseBranch(nn.Module):
         under = gather_regions(features, regions.image, cell, 1).flatten(1)
         return self.context(under.float())[..., None, None]
 
-    def cells(self, features: Tensor) -> Cells:
+    def candidates(self, features: Tensor, zoom: float = 1.0) -> Candidates:
+        """Every cell's box, of one image that was scaled by `zoom`."""
+        cells = self._cells(features)
+        region = torch.full_like(cells.logits[0], NO_REGION, dtype=torch.long)
+        return Candidates(cells.boxes[0] / zoom, cells.probabilities[0], region)
+
+    def _cells(self, features: Tensor) -> Cells:
         images, _, height, width = features.shape
         y, x = (torch.arange(side, device=features.device) for side in (height, width))
-        grid = torch.stack(torch.meshgrid(x, y, indexing="xy"), dim=2).flatten(0, 1)
-        return self.predictor(features, grid.expand(images, -1, -1))
+        return self.predictor(features, cell_grid(x, y).expand(images, -1, -1))
 
     def losses(self, features: Tensor, targets: Targets) -> dict[str, Tensor]:
-        return self.predictor.losses(self.cells(features), targets, "coarse")
+        return self.predictor.losses(self._cells(features), targets, "coarse")

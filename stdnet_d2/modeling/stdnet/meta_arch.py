@@ -2,9 +2,10 @@
 
 import math
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
+import torch.nn.functional as F
 from detectron2.config import CfgNode, configurable
 from detectron2.layers import ShapeSpec
 from detectron2.modeling import (
@@ -14,14 +15,16 @@ from detectron2.modeling import (
     build_roi_heads,
     detector_postprocess,
 )
+from detectron2.structures import Boxes, Instances
 from torch import Tensor, nn
 
+from ...data.crops import FAR_ZOOM
 from ...data.motion import STILL
 from ...ops import describe_regions, gather_regions
 from ..normalizer import Normalizer
 from ..targets import Targets
 from .backbone import STDnetBackbone
-from .box_voting import BoxVoting
+from .box_voting import BoxVoting, Candidates
 from .cell_head import CellHead
 from .coarse import CoarseBranch
 from .rcn import RegionContextNetwork
@@ -32,6 +35,12 @@ from .rpn import RegionRPN
 # The longer sides, in regions, that both branches learn, so that no object falls between them.
 _SHARED_SIDES = 0.75, 1.25
 _MOTION_STD = 32.0
+
+
+class Search(NamedTuple):
+    candidates: Candidates
+    collected: Tensor  # (R, C, S, S) the regions' early features
+    strong: Tensor  # (R,) which pass the threshold; the others are the linker's free regions
 
 
 @META_ARCH_REGISTRY.register()
@@ -91,7 +100,7 @@ class STDnet(nn.Module):
                 cfg.TEST.DETECTIONS_PER_IMAGE,
                 cfg.MODEL.CLASSES_COMPETE,
             ),
-            "normalizer": Normalizer(mean, std),
+            "normalizer": Normalizer(mean, std, STRIDE if cfg.MODEL.STDNET.COARSE_CHANNELS else 1),
         }
 
     @property
@@ -107,7 +116,7 @@ class STDnet(nn.Module):
     def _losses(self, inputs: list[dict[str, Any]]) -> dict[str, Tensor]:
         side, losses = self.rcn.size * STRIDE, {}
         targets = Targets.of(inputs, self.device, side if self.coarse is None else math.inf)
-        early = self._early_convolutions([x["image"] for x in inputs])
+        early = self.backbone(self.normalizer([x["image"] for x in inputs]))["res3"]
         coarse = None
         if self.coarse is not None:
             coarse = self.coarse(early)
@@ -126,45 +135,70 @@ class STDnet(nn.Module):
 
     def _detect(self, frame: dict[str, Any]) -> dict[str, Any]:
         size = tuple(frame["image"].shape[1:])
-        early = self._early_convolutions([frame["image"]])
-        coarse = None if self.coarse is None else self.coarse(early)
-        regions, scores = self.rcn.select(self.rcn(early))
-        collected = _collect(early, regions)
-        strong = max(int((scores > self.rcn.score_thresh).sum()), 1)
-        late = self._late_convolutions(collected[:strong], regions[:strong], coarse)
-        if self.cell_head is not None:
-            found = self.cell_head(late, regions[:strong])
+        batch = self.normalizer([frame["image"]])
+        if batch.is_cpu:
+            search = self.search(batch)
         else:
-            proposals, _ = self.proposal_generator(late, regions[:strong])
-            found = *self.roi_heads(late, regions[:strong], proposals), proposals.region
-        if self.coarse is not None:
-            cells = self.coarse.cells(coarse)
-            boxes, probabilities = cells.best(cells.logits.shape[1])
-            large = boxes, probabilities, regions.image.new_full((len(boxes),), -1)
-            found = tuple(torch.cat(pair) for pair in zip(found, large))
-        instances = self.box_voting(*found, size)
+            search = self.search(batch, count := self.rcn.max_regions)
+            # The first read of a result. Only a crowd needs another pass.
+            while self.rcn.crowds and len(search.strong) == count and search.strong[-1]:
+                search = self.search(batch, count := 4 * count)
+        found = self.box_voting(search.candidates, size)
+        instances = Instances(
+            size,
+            pred_boxes=Boxes(found.boxes),
+            scores=found.scores,
+            pred_classes=found.classes,
+            pred_regions=found.region,
+        )
         wanted = frame.get("height", size[0]), frame.get("width", size[1])
         if wanted != size:
             instances = detector_postprocess(instances, *wanted)
-        return {"instances": instances, "regions": describe_regions(collected)}
+        return {"instances": instances, "regions": describe_regions(search.collected)}
+
+    def search(self, batch: Tensor, count: int | None = None) -> Search:
+        """All that the network makes of one normalised image.
+
+        Without `count`, weak regions skip the costly layers. With it, that many regions pass them
+        and the weak ones are masked: no shape depends on the data, so a GPU is never waited for.
+        """
+        early = self.backbone(batch)["res3"]
+        coarse = None if self.coarse is None else self.coarse(early)
+        regions, scores = self.rcn.select(self.rcn(early), count)
+        collected, strong = _collect(early, regions), scores > self.rcn.score_thresh
+        passing: Any = count or strong.sum().clamp(min=1)
+        regions = regions[:passing]
+        late = self._late_convolutions(collected[:passing], regions, coarse)
+        if self.cell_head is not None:
+            found = self.cell_head(late, regions)
+        else:
+            proposals, _ = self.proposal_generator(late, regions, strong=strong if count else None)
+            found = self.roi_heads(late, regions, proposals)
+        parts = [found._replace(probabilities=found.probabilities * strong[found.region, None])]
+        if self.coarse is not None:
+            far = self.coarse(self.backbone(_far_view(batch))["res3"])
+            parts += [self.coarse.candidates(coarse), self.coarse.candidates(far, FAR_ZOOM)]
+        return Search(Candidates(*map(torch.cat, zip(*parts, strict=True))), collected, strong)
 
     def _late_convolutions(self, collected: Tensor, regions: Regions, coarse: Any) -> Tensor:
         if self.coarse is not None:
             collected = collected + self.coarse.surroundings(coarse, regions)
         return self.backbone.late_convolutions(collected)
 
-    def _early_convolutions(self, images: list[Tensor]) -> Tensor:
-        return self.backbone(self.normalizer(images))["res3"]
-
     def _load_from_state_dict(self, weights: dict[str, Tensor], prefix: str, *args: Any) -> None:
         # ImageNet and Faster R-CNN weights have one conv5; every header starts from it.
         for key in list(weights):
             if found := re.fullmatch(r"(?:roi_heads\.)?res5\.(.+)", key):
                 value = weights.pop(key)
-                for stage in range(len(self.roi_heads.headers)):
+                for stage in range(len(self.roi_heads.headers) if self.roi_heads else 0):
                     weights[f"{prefix}roi_heads.headers.{stage}.conv5.{found[1]}"] = value
         super()._load_from_state_dict(weights, prefix, *args)
 
 
 def _collect(features: Tensor, regions: Regions) -> Tensor:
     return gather_regions(features, regions.image, regions.corner, regions.size)
+
+
+def _far_view(batch: Tensor) -> Tensor:
+    """The image shrunk, so that objects too large for the coarse branch come into its range."""
+    return F.interpolate(batch, scale_factor=FAR_ZOOM, mode="bilinear")

@@ -56,17 +56,20 @@ class RegionContextNetwork(nn.Module):
         hidden = self.context(self.reduce(features))
         return self.score(hidden.permute(0, 2, 3, 1).float())[..., 0].float()
 
-    def select(self, logits: Tensor) -> tuple[Regions, Tensor]:
-        """The `max_regions` highest peaks of each image, best first, and their scores.
+    def select(self, logits: Tensor, count: Any = None) -> tuple[Regions, Tensor]:
+        """The `count` highest peaks of each image, best first, and their scores.
 
-        With `crowds`, as many more as score above the threshold.
+        By default they are `max_regions`, and with `crowds` as many more as pass the threshold.
         """
         images, height, width = logits.shape
-        peaks, count = only_peaks(logits).flatten(1), min(self.max_regions, height * width)
-        if self.crowds:
-            count = max(count, int((peaks.sigmoid() > self.score_thresh).sum(1).max()))
+        peaks = only_peaks(logits).flatten(1)
+        if count is not None or not self.crowds:
+            count = min(count or self.max_regions, height * width)
+        else:  # a tensor, so that an exported graph counts anew in each frame
+            count = (peaks.sigmoid() > self.score_thresh).sum(1).max()
+            count = count.clamp(min=self.max_regions).clamp(max=height * width)
         top, cell = peaks.topk(count)
-        cell += torch.arange(images, device=cell.device)[:, None] * (height * width)
+        cell = cell + torch.arange(images, device=cell.device)[:, None] * (height * width)
         return self._regions_at(cell.flatten(), height, width), top.flatten().sigmoid()
 
     def select_for_training(self, logits: Tensor, targets: Targets) -> Regions:

@@ -11,6 +11,11 @@ from ..centre_maps import centre_cells
 STRIDE = 4  # pixels a cell, from the stem to the last layer
 
 
+def cell_grid(x: Tensor, y: Tensor) -> Tensor:
+    """(len(y)·len(x), 2): every (x, y), row by row."""
+    return torch.stack(torch.meshgrid(y, x, indexing="ij")[::-1], dim=2).flatten(0, 1)
+
+
 @dataclass(frozen=True)
 class Regions:
     image: Tensor  # (R,)
@@ -46,26 +51,27 @@ class Regions:
     def core_cells(self) -> Tensor:
         """(R, cells, 2): the (x, y) of each core cell, row by row."""
         steps = torch.arange(-self.reach, self.reach + 1, device=self.centre.device)
-        return self.centre[:, None] + torch.cartesian_prod(steps, steps).flip(1)
+        return self.centre[:, None] + cell_grid(steps, steps)
 
     def holds(self, boxes: Tensor) -> Tensor:
         """Which of the (R, G, 4) boxes are centred in their region's core."""
         return (centre_cells(boxes, STRIDE) - self.centre[:, None]).abs().amax(2) <= self.reach
 
-    def owned_cells(self) -> Tensor:
-        """(R, cells): where cores overlap, a cell belongs to the nearest region alone."""
+    def owned_cells(self, strong: Tensor | None = None) -> Tensor:
+        """(R, cells): where cores overlap, a cell is the nearest (`strong`) region's alone."""
         cells = self.core_cells()
         distance = (cells - self.centre[:, None]).square().sum(2)
-        claim = distance * len(self) + torch.arange(len(self), device=cells.device)[:, None]
+        if strong is not None:
+            distance = distance + self.size**2 * ~strong[:, None]
         # One number a cell; 2^20 exceeds any side of a feature map.
-        keys = (self.image[:, None] << 40) + (cells[..., 1] << 20) + cells[..., 0]
-        distinct, slot = keys.unique(return_inverse=True)
-        best = distinct.scatter_reduce(
-            0, slot.flatten(), claim.flatten(), "amin", include_self=False
-        )
-        return best[slot] == claim
+        keys = ((self.image[:, None] * 2**20 + cells[..., 1]) * 2**20 + cells[..., 0]).flatten()
+        order = distance.flatten().argsort(stable=True)
+        keys, by_key = keys[order].sort(stable=True)
+        first = keys.diff(prepend=keys[:1] - 1) > 0
+        return first.scatter(0, order[by_key], first).view_as(distance)
 
 
 class Proposals(NamedTuple):
     boxes: Tensor  # (K, 4)
     region: Tensor  # (K,)
+    real: Tensor | None = None  # (K,) where padding keeps K fixed

@@ -16,6 +16,7 @@ from ...ops import align_in_regions
 from ..resnet import build_stage
 from ..targets import Targets
 from .box_loss import box_loss
+from .box_voting import Candidates
 from .regions import STRIDE, Proposals, Regions
 
 
@@ -84,17 +85,21 @@ class STDnetROIHeads(nn.Module):
     def _stages(cfg: CfgNode) -> list[tuple[float, tuple[float, ...]]]:
         return [(cfg.MODEL.ROI_HEADS.IOU_THRESHOLDS[0], cfg.MODEL.ROI_BOX_HEAD.BBOX_REG_WEIGHTS)]
 
-    def forward(
-        self, features: Tensor, regions: Regions, proposals: Proposals
-    ) -> tuple[Tensor, Tensor]:
-        """The last header's (K, 4) boxes, and the headers' mean (K, classes) probabilities."""
+    def forward(self, features: Tensor, regions: Regions, proposals: Proposals) -> Candidates:
+        """The last header's boxes, with the headers' mean probabilities."""
+        if not len(proposals.boxes):
+            return Candidates(
+                proposals.boxes, proposals.boxes.new_zeros(0, self.num_classes), proposals.region
+            )
         probabilities = []
         for header in self.headers:
             logits, deltas = header(self._pool(features, regions, proposals))
             probabilities.append(logits.softmax(1))
             boxes = header.transform.apply_deltas(deltas, proposals.boxes)
             proposals = proposals._replace(boxes=boxes)
-        return proposals.boxes, torch.stack(probabilities).mean(0)[:, :-1]
+        mean = torch.stack(probabilities).mean(0)[:, :-1]
+        mean = mean if proposals.real is None else mean * proposals.real[:, None]
+        return Candidates(proposals.boxes, mean, proposals.region)
 
     def losses(
         self, features: Tensor, regions: Regions, proposals: Proposals, targets: Targets

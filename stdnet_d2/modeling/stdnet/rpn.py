@@ -1,6 +1,5 @@
 """One region proposal network, run on the regions' conv4 features."""
 
-import math
 from typing import Any
 
 import torch
@@ -11,11 +10,13 @@ from detectron2.modeling import PROPOSAL_GENERATOR_REGISTRY
 from detectron2.modeling.box_regression import Box2BoxTransform
 from detectron2.modeling.sampling import subsample_labels
 from torch import Tensor, nn
-from torchvision.ops import batched_nms
+from torchvision.ops import batched_nms, box_iou
 
 from ..targets import Targets
 from .box_loss import box_loss
 from .regions import STRIDE, Proposals, Regions
+
+_NMS_ROUNDS = 12
 
 
 @PROPOSAL_GENERATOR_REGISTRY.register()
@@ -75,9 +76,16 @@ class RegionRPN(nn.Module):
         }
 
     def forward(
-        self, features: Tensor, regions: Regions, targets: Targets | None = None
+        self,
+        features: Tensor,
+        regions: Regions,
+        targets: Targets | None = None,
+        strong: Tensor | None = None,
     ) -> tuple[Proposals, dict[str, Tensor]]:
-        """Proposals from (R, C, S, S) features, with losses in training. Inference is per image."""
+        """Proposals from (R, C, S, S) features, with losses in training. Inference is per image.
+
+        With `strong`, the (R,) regions that count, shapes do not depend on the data.
+        """
         hidden = self.hidden(regions.core_and_rim(features)).permute(0, 2, 3, 1)
         output = self.predictor(hidden.float()).float().view(len(regions), -1, 5)
         logits, deltas = output[..., 0], output[..., 1:]
@@ -85,24 +93,35 @@ class RegionRPN(nn.Module):
         half = self.anchor_sizes / 2
         anchors = torch.cat([centres - half, centres + half], dim=3).flatten(1, 2)
 
-        proposals = self._propose(logits.detach(), deltas.detach(), anchors, regions)
+        proposals = self._propose(logits.detach(), deltas.detach(), anchors, regions, strong)
         if targets is None:
             return proposals, {}
         return proposals, self._losses(logits, deltas, anchors, regions, targets)
 
     def _propose(
-        self, logits: Tensor, deltas: Tensor, anchors: Tensor, regions: Regions
+        self,
+        logits: Tensor,
+        deltas: Tensor,
+        anchors: Tensor,
+        regions: Regions,
+        strong: Tensor | None,
     ) -> Proposals:
         scores = logits.sigmoid()
         if not self.training:
-            scores *= regions.owned_cells().repeat_interleave(len(self.anchor_sizes), dim=1)
+            scores *= regions.owned_cells(strong).repeat_interleave(len(self.anchor_sizes), dim=1)
         top, anchor = scores.topk(min(self.proposals_per_region, scores.shape[1]))
-        region, rank = torch.where(top > (-math.inf if self.training else self.score_thresh))
-        anchor = anchor[region, rank]
+        region = regions.numbers()[:, None].expand_as(anchor).flatten()
+        top, anchor = top.flatten(), anchor.flatten()
         boxes = self.transform.apply_deltas(deltas[region, anchor], anchors[region, anchor])
-        groups = region if self.training else torch.zeros_like(region)
-        keep = batched_nms(boxes, top[region, rank], groups, self.nms_thresh)
-        keep = keep[(boxes[keep, 2:] - boxes[keep, :2]).amin(1) > 0.1]
+        usable = (boxes[:, 2:] - boxes[:, :2]).amin(1) > 0.1
+        if not self.training:
+            usable &= top > self.score_thresh
+        if strong is not None:
+            survivors = _scores_after_nms(boxes, top * (usable & strong[region]), self.nms_thresh)
+            top, keep = survivors.topk(min(self.max_proposals, len(top)))
+            return Proposals(boxes[keep], region[keep], top > 0)
+        boxes, top, region = boxes[usable], top[usable], region[usable]
+        keep = batched_nms(boxes, top, region * self.training, self.nms_thresh)
         keep = keep if self.training else keep[: self.max_proposals]
         return Proposals(boxes[keep], region[keep])
 
@@ -140,3 +159,16 @@ class RegionRPN(nn.Module):
             "loss_rpn_cls": objectness / max(len(sampled), 1),
             "loss_rpn_loc": location / max(len(positive), 1),
         }
+
+
+def _scores_after_nms(boxes: Tensor, scores: Tensor, iou_thresh: float) -> Tensor:
+    """NMS that zeroes scores in place of dropping boxes (Cluster-NMS, Zheng et al., 2020).
+
+    It equals greedy NMS unless a chain of boxes that each suppress the next outlasts the rounds.
+    """
+    rank = scores.argsort(descending=True, stable=True).argsort()
+    suppresses = (box_iou(boxes, boxes) > iou_thresh) & (rank[:, None] < rank)
+    kept = scores > 0
+    for _ in range(_NMS_ROUNDS):
+        kept = ~(suppresses & kept[:, None]).any(0)
+    return scores * kept

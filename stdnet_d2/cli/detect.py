@@ -2,18 +2,24 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections import Counter, deque
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..data import RESULT_FORMATS, BoxTable, Video, write_results
-from ..data.frames import IMAGE_SUFFIXES, VIDEO_SUFFIXES, FrameSource, files_in, open_frames
-from ..data.results import RESULT_SUFFIXES
+from ..data import RESULT_FORMATS, BoxTable, Video
+from ..data.frames import NumberedFrames
+from ..data.live import LiveSource
+from ..data.records import MAX_FRAME
+from ..data.results import RESULT_SUFFIXES, result_writer
 from ..errors import InputError
+from .background import read_ahead, set_on_interrupt, trailing
+from .detect_inputs import Input, expand, name_uniquely, open_input
 from .outputs import OutputFolder
 
 if TYPE_CHECKING:
@@ -27,9 +33,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "inputs",
         nargs="+",
-        type=Path,
         metavar="INPUT",
-        help="a video, a folder of frames, or a folder of those",
+        help="a video, a folder of frames, a folder of those, a camera (0) or a stream (rtsp://...)",
     )
     add(
         "--model",
@@ -51,112 +56,156 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="X",
         help=f"keep scores from X, 0 to 1 (default: save all, and draw from {_DRAWN_FROM})",
     )
+    add(
+        "--timeout",
+        type=float,
+        default=10,
+        metavar="S",
+        help="give up on a camera or stream after S seconds without a frame (default: %(default)s)",
+    )
 
 
 def run(args: Namespace) -> None:
     if not 0 <= (args.score_threshold or 0) <= 1:
         raise InputError(f"--score-threshold {args.score_threshold:g}: scores run from 0 to 1")
-    videos = _name_uniquely([video for path in args.inputs for video in _videos_in(path)])
-    output = OutputFolder(args.output)
-    output.require_free(name + RESULT_SUFFIXES[args.format] for name in videos)
-    if args.render:
-        output.require_free(f"{name}.mp4" for name in videos)
-    from ..predictor import VideoPredictor
+    if not 0 < args.timeout <= 86_400:
+        raise InputError(f"--timeout {args.timeout:g}: give seconds, above 0 and up to a day")
+    stop, output = Event(), OutputFolder(args.output)
+    faults: list[Exception] = []
+    inputs = name_uniquely(_open_all(args, stop, faults), output)
+    suffixes = [RESULT_SUFFIXES[args.format], *[".mp4"] * args.render]
+    output.require_free(item.name + suffix for item in inputs for suffix in suffixes)
+    total = len(inputs) + len(faults)
+    if inputs:
+        import av
 
-    predictor = VideoPredictor(args.model)
-    failed = 0
-    for name, path in videos.items():
+        av.logging.set_level(None)  # our errors say the same, and name the file
+        from ..predictor import VideoPredictor
+
+        predictor = VideoPredictor(args.model)
+    with set_on_interrupt(stop):
+        for item in inputs:
+            with _noting(faults):
+                _detect(predictor, item, output, stop, args)
+            # Ctrl-C is how live video ends. Anywhere else it leaves work undone.
+            if stop.is_set() and not (isinstance(item.frames, LiveSource) and item is inputs[-1]):
+                raise KeyboardInterrupt
+    if faults:
+        raise InputError(f"{len(faults)} of {total} inputs failed")
+
+
+@contextmanager
+def _noting(faults: list[Exception]) -> Iterator[None]:
+    """Report what goes wrong with one input, and go on to the next."""
+    try:
+        yield
+    except (InputError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        faults.append(error)
+
+
+def _open_all(args: Namespace, stop: Event, faults: list[Exception]) -> list[Input]:
+    sources, inputs = [], []
+    for argument in args.inputs:
+        with _noting(faults):
+            sources += expand(argument)
+    for source in dict.fromkeys(sources):
+        with _noting(faults):
+            inputs.append(open_input(source, stop, args.timeout))
+    return inputs
+
+
+class _Detections:
+    """Each frame of one input with its boxes, up to its end, its damage or a request to stop."""
+
+    def __init__(
+        self, predictor: "VideoPredictor", item: Input, stop: Event, keep_images: bool
+    ) -> None:
+        self.predictor, self.name, self.frames = predictor, item.name, item.frames
+        self.stop, self.keep_images = stop, keep_images
+        self.size = (0, 0)  # of the first frame
+        self.damage: InputError | None = None
+        self._waiting: deque[tuple[int, np.ndarray]] = deque()  # their boxes are still to come
+
+    def __iter__(self) -> Iterator[tuple[np.ndarray, BoxTable]]:
+        from ..modeling.temporal import as_table
+
+        results: Iterator
+        if isinstance(self.frames, LiveSource):
+            self.predictor.reset()
+            results = map(self.predictor, self._images(self.frames.read()))
+        else:
+            results = self.predictor.detect_video(self._images(read_ahead(self.frames.read())))
         try:
-            _detect(predictor, name, open_frames(path), output, args)
+            for instances in results:
+                index, image = self._waiting.popleft()
+                yield image, as_table(instances, index)
+        except KeyboardInterrupt:  # while waiting for a slow model, with no file half written
+            self.stop.set()
+
+    def _images(self, numbered: NumberedFrames) -> Iterator[np.ndarray]:
+        try:
+            for index, image in numbered:
+                if self.stop.is_set():
+                    return
+                if index >= MAX_FRAME:
+                    raise InputError(f"{self.name}: past the limit of {MAX_FRAME:,} frames")
+                if not any(self.size):
+                    self.size = image.shape[1], image.shape[0]
+                self._waiting.append((index, image if self.keep_images else image[:0].copy()))
+                yield image
         except InputError as error:
-            print(f"error: {error}", file=sys.stderr)
-            failed += 1
-    if failed:
-        raise InputError(f"{failed} of {len(videos)} inputs failed")
-
-
-def _videos_in(path: Path) -> list[Path]:
-    if not path.exists():
-        raise InputError(f"{path}: no such file or folder")
-    if not path.is_dir():
-        return [path]
-    if (path / "videos").is_dir():
-        return _videos_in(path / "videos")
-    files = files_in(path, VIDEO_SUFFIXES)
-    if len(files_in(path, IMAGE_SUFFIXES)) > len(files):  # fewer are the videos' thumbnails
-        return [path, *files]
-    folders = (p / "img1" if (p / "img1").is_dir() else p for p in sorted(path.iterdir()))
-    found = files + [p for p in folders if p.is_dir() and files_in(p, IMAGE_SUFFIXES)]
-    if not found:
-        raise InputError(f"{path}: holds no videos and no frames")
-    return found
-
-
-def _name_uniquely(paths: list[Path]) -> dict[str, Path]:
-    """A video's own name, or where two share one, with its folder's name and a number."""
-    paths = list(dict.fromkeys(path.absolute() for path in paths))
-    # A MOTChallenge sequence is named by the folder above its frames.
-    folders = [p.resolve().parent if p.name == "img1" else p.resolve() for p in paths]
-    names = [f.name if p.is_dir() else p.stem for p, f in zip(paths, folders, strict=True)]
-    uses = Counter(name.lower() for name in names)
-    named = {}
-    for path, name in zip(paths, names, strict=True):
-        if uses[name.lower()] > 1:
-            name = base = f"{path.parent.name}_{name}"
-            number = 1
-            while uses[name.lower()]:
-                number += 1
-                name = f"{base}_{number}"
-            uses[name.lower()] += 1
-        named[name] = path
-    return named
+            self.damage = error
 
 
 def _detect(
-    predictor: "VideoPredictor",
-    name: str,
-    frames: FrameSource,
-    output: OutputFolder,
-    args: Namespace,
+    predictor: "VideoPredictor", item: Input, output: OutputFolder, stop: Event, args: Namespace
 ) -> None:
     from tqdm import tqdm
 
+    detections = _Detections(predictor, item, stop, keep_images=args.render)
+    results, frames, boxes = iter(detections), 0, 0
+    # An input without one readable frame leaves no output, and replaces none.
+    if first := next(results, None):
+        video = Video(item.name, BoxTable.of(), item.frames, detections.size)
+        paths = [args.output / (item.name + RESULT_SUFFIXES[args.format])]
+        drawn_from = _DRAWN_FROM if args.score_threshold is None else args.score_threshold
+        with ExitStack() as outputs:
+            if args.render:
+                paths.append(args.output / f"{item.name}.mp4")
+                rendering = _rendering(
+                    paths[1], detections.size, item.frames.fps, predictor.classes
+                )
+                draw = outputs.enter_context(rendering)
+            save = outputs.enter_context(
+                result_writer(args.output, video, predictor.classes, args.format)
+            )
+            length = item.frames.stated_length
+            bar = tqdm(None, item.name, length, leave=False, disable=None, unit=" frames")
+            outputs.enter_context(bar)
+            for image, found in chain([first], results):
+                save(kept := found[found.score >= (args.score_threshold or 0)])
+                if args.render:
+                    draw(image, found[found.score >= drawn_from])
+                frames, boxes = frames + 1, boxes + len(kept)
+                bar.update()
+        for path in paths:
+            output.record(path, item.fingerprint)
+        stopped = ", then stopped" * stop.is_set()
+        print(f"{item.name}: {boxes} boxes in {frames} frames{stopped} -> {paths[0]}")
+    if detections.damage:
+        raise detections.damage
+
+
+@contextmanager
+def _rendering(
+    path: Path, size: tuple[int, int], fps: float, classes: Sequence[str]
+) -> Iterator[Callable[[np.ndarray, BoxTable], None]]:
     from ..data.video_writer import video_writer
     from ..drawing import draw_detections, drawn_size
-    from ..modeling.temporal import as_table
 
-    size = frames.size
-    drawn_from = _DRAWN_FROM if args.score_threshold is None else args.score_threshold
-    tables: list[BoxTable] = []
-    waiting: deque[tuple[int, np.ndarray]] = deque()  # read, but their detections are still to come
-    damage: InputError | None = None
-
-    def readable() -> Iterator[np.ndarray]:
-        """Ends where the video is damaged, so that what was found up to there is saved."""
-        nonlocal damage
-        try:
-            for index, image in frames.read():
-                waiting.append((index, image if args.render else image[:0].copy()))
-                yield image
-        except InputError as error:
-            damage = error
-
-    with ExitStack() as outputs:
-        if args.render:
-            rendered = video_writer(args.output / f"{name}.mp4", drawn_size(size), frames.fps)
-            write = outputs.enter_context(rendered)
-        results = predictor.detect_video(readable())
-        for instances in tqdm(results, name, frames.stated_length, leave=False, disable=None):
-            index, image = waiting.popleft()
-            found = as_table(instances, index)
-            tables.append(found[found.score >= (args.score_threshold or 0)])
-            if args.render:
-                write(draw_detections(image, found[found.score >= drawn_from], predictor.classes))
-    video = Video(name, BoxTable.concat(tables), frames)
-    path = write_results(args.output, video, predictor.classes, args.format)
-    output.record(path)
-    if args.render:
-        output.record(args.output / f"{name}.mp4")
-    print(f"{name}: {len(video.labels)} boxes in {len(tables)} frames -> {path}")
-    if damage:
-        raise damage
+    with (
+        video_writer(path, drawn_size(size), fps, fast=True) as write,
+        trailing(lambda image, boxes: write(draw_detections(image, boxes, classes))) as draw,
+    ):
+        yield draw

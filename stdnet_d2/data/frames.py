@@ -12,12 +12,20 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from .decoding import (
+    DECODER_OPTIONS,
+    SELF_CONTAINED_FORMATS,
+    ToBgr,
+    frame_pixels,
+    image_pixels,
+    picture_stream,
+)
+from .limits import FRAME_LIMITS
 from .records import MAX_FRAME
 
 VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".ts", ".webm", ".wmv"}
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 _SEEK_STEP = 64  # frames
-_END_SLACK = 1.0  # seconds that a whole video may end before its header says
 
 NumberedFrames = Iterator[tuple[int, np.ndarray]]
 
@@ -56,27 +64,24 @@ class ImageFiles(FrameSource):
     def __init__(self, files: Mapping[int, Path]) -> None:
         self.files = dict(sorted(files.items()))
         self.path = next(iter(self.files.values())).parent
+        self._to_bgr = ToBgr(self._first_pixels)
 
     @cached_property
     def indices(self) -> Sequence[int]:
         return list(self.files)
 
     def read(self, indices: Sequence[int] | None = None) -> NumberedFrames:
-        import cv2
-
         for index in self.indices if indices is None else indices:
-            path = self.files[index]
-            if not path.is_file():
-                raise InputError(f"{path}: no such image")
-            image = cv2.imread(str(path), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
-            if image is None:
-                raise InputError(f"{path}: not a readable image")
-            yield index, _as_8_bit(image)
+            yield index, self._to_bgr(image_pixels(self.files[index]))
+
+    def _first_pixels(self) -> np.ndarray:
+        return image_pixels(next(path for path in self.files.values() if path.is_file()))
 
 
 class VideoFile(FrameSource):
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._to_bgr = ToBgr(self._first_pixels)
 
     @property
     def indices(self) -> Sequence[int]:
@@ -90,30 +95,37 @@ class VideoFile(FrameSource):
     @property
     def stated_length(self) -> int | None:
         with self._open() as stream:
-            return stream.frames or None
+            seconds = (stream.container.duration or 0) / 1e6
+            return stream.frames or round(seconds * (stream.average_rate or 0)) or None
 
     def read(self, indices: Sequence[int] | None = None) -> NumberedFrames:
+        from av.video.reformatter import VideoReformatter
+
+        reformatter = VideoReformatter()  # setting one up costs more than converting a frame
         wanted = None if indices is None else set(indices)
         if wanted is not None and not wanted:
             return
         for index, frame in self._decode(indices[0] if indices else 0):
             if wanted is None or index in wanted:
-                if frame.format.name.startswith("gray1"):  # 10 to 16 bits
-                    image = np.dstack([_as_8_bit(frame.to_ndarray(format="gray16le"))] * 3)
-                else:
-                    image = frame.to_ndarray(format="bgr24")
-                yield index, np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90)))
+                yield index, self._to_bgr(frame_pixels(frame, reformatter))
             if indices and index >= indices[-1]:
                 return
+
+    def _first_pixels(self) -> np.ndarray:
+        from av.video.reformatter import VideoReformatter
+
+        return frame_pixels(next(self._decode(0))[1], VideoReformatter())
 
     def _decode(self, start: int) -> Iterator[tuple[int, Any]]:
         """Numbered frames from the last keyframe at or before `start`."""
         with self._open() as stream:
             seek = start > 0 and _has_display_times(stream) and np.diff(self._timestamps).all()
             if seek:
+                if start >= len(self._timestamps):
+                    raise InputError(f"{self.path}: has no frame {start + 1}")
                 stream.container.seek(int(self._timestamps[start]), stream=stream)
             index = -1
-            for frame in (frame for packet in _decodable(stream) for frame in packet.decode()):
+            for frame in self._whole_frames(stream):
                 if seek and index < 0:
                     index = int(np.searchsorted(self._timestamps, frame.pts)) - 1
                     if index >= start:
@@ -126,11 +138,29 @@ class VideoFile(FrameSource):
                 return
             if index < 0:
                 raise InputError(f"{self.path}: the video holds no frames")
-            # A file that is cut short often just ends, with no error from the decoder.
-            if frame.time is not None:
-                ended = frame.time + (frame.duration or 0) * stream.time_base
-                if _stated_end(stream) - ended > _END_SLACK:
-                    raise InputError(f"{self.path}: cut off after frame {index + 1}")
+
+    def _whole_frames(self, stream: Any) -> Iterator[Any]:
+        """The decoded frames, and then an error if the file is damaged or ends too early."""
+        import av
+
+        last, longest, torn = None, 0.0, False
+        try:
+            for packet in _decodable(stream):
+                torn = packet.is_corrupt if packet.size else torn
+                for frame in packet.decode():
+                    if last is not None and None not in (frame.time, last.time):
+                        longest = max(longest, frame.time - last.time)
+                    yield (last := frame)
+        except (av.InvalidDataError, av.ArgumentError) as error:
+            if not stream.codec_context.width:  # FFmpeg forgets a size that it has refused
+                cause = f"damaged, or its frames are past the limit of {FRAME_LIMITS}"
+                raise InputError(f"{self.path}: {cause}") from error
+            for last in stream.decode():  # those that the decoder held back for reordering
+                yield last
+            raise InputError(f"{self.path}: cut off or damaged{_after(last)}") from error
+        # A file that is cut short often just ends, with no error from the decoder.
+        if last is not None and (torn or _ends_early(stream, last, longest)):
+            raise InputError(f"{self.path}: cut off{_after(last)}")
 
     @cached_property
     def _timestamps(self) -> np.ndarray:
@@ -142,11 +172,25 @@ class VideoFile(FrameSource):
     def _open(self) -> Iterator[Any]:
         import av
 
+        if not self.path.is_file():  # a pipe would block, and cannot be read twice
+            raise InputError(f"{self.path}: not an ordinary file")
+        if not self.path.stat().st_size:
+            raise InputError(f"{self.path}: the file is empty")
         try:
-            with av.open(str(self.path.absolute())) as container:
-                if not container.streams.video:
-                    raise InputError(f"{self.path}: the file holds no video stream")
-                yield container.streams.video[0]
+            container = av.open(
+                str(self.path.absolute()),
+                options=DECODER_OPTIONS,
+                container_options={"format_whitelist": SELF_CONTAINED_FORMATS},
+            )
+        except (av.InvalidDataError, av.ArgumentError, av.EOFError) as error:
+            raise InputError(
+                f"{self.path}: not a video, or cut off before its index; playlists are not followed"
+            ) from error
+        except av.FFmpegError as error:
+            raise InputError(f"{self.path}: cannot open this video: {error.strerror}") from error
+        try:
+            with container:
+                yield picture_stream(container, self.path)
         except av.FFmpegError as error:
             raise InputError(f"{self.path}: cannot read this video: {error.strerror}") from error
 
@@ -168,12 +212,17 @@ def _decodable(stream: Any) -> Iterator[Any]:
             yield packet
 
 
-def _as_8_bit(image: np.ndarray) -> np.ndarray:
-    """Thermal cameras fill a narrow band of their 16 bits, so stretch each frame's own range."""
-    if image.dtype == np.uint8:
-        return image
-    low, high = float(image.min()), float(image.max())
-    return ((image - np.float32(low)) * (255 / (high - low or 1))).round().astype(np.uint8)
+def _after(frame: Any) -> str:
+    return "" if frame is None or frame.time is None else f" after {frame.time:.2f} s"
+
+
+def _ends_early(stream: Any, last: Any, longest_gap: float) -> bool:
+    if last.time is None:
+        return False
+    ended = last.time + (last.duration or 0) * stream.time_base
+    # Reordering moves the stated end by up to two frames. Other containers only estimate it.
+    exact = longest_gap and stream.container.format.name.startswith(("mov", "matroska"))
+    return _stated_end(stream) - ended > 2 * longest_gap + (0.1 if exact else 1.0)
 
 
 def _stated_end(stream: Any) -> float:
@@ -182,6 +231,8 @@ def _stated_end(stream: Any) -> float:
         return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3])  # Matroska
     if stream.container.format.name == "asf":  # it states only its longest stream's end
         return 0
+    if stream.container.format.name.startswith("matroska") and len(stream.container.streams) == 1:
+        return (stream.container.duration or 0) / 1e6
     # FFmpeg shortens the duration of a cut-off AVI, but not its count of ticks.
     ticks = stream.frames if stream.container.format.name == "avi" else stream.duration
     return float(((stream.start_time or 0) + (ticks or 0)) * stream.time_base)

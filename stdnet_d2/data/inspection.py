@@ -20,8 +20,10 @@ _EXAMPLES = 20
 
 def without_unreadable_frames(dataset: Dataset) -> tuple[Dataset, list[str]]:
     """The dataset with only the labels of the videos that do not open, and the reasons."""
+    from tqdm import tqdm
+
     videos, reasons = [], []
-    for video in dataset.videos:
+    for video in tqdm(dataset.videos, "opening videos", leave=False, disable=None, delay=1):
         try:
             usable = video.frames is None or bool(video.frames.indices and video.frames.size)
         except InputError as error:

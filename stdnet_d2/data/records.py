@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
@@ -81,6 +81,9 @@ class BoxTable:
         order = np.argsort(self.frame, kind="stable")
         frames, starts = np.unique(self.frame[order], return_index=True)
         return zip(frames.tolist(), np.split(order, starts[1:]), strict=False)
+
+
+AddBoxes = Callable[[BoxTable], None]  # appends whole frames, in order, to a result file
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,15 +1,15 @@
 """Saved detections, in any of the result formats."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from ..errors import InputError
-from .formats import box_rows, coco, cvat, mot, uavdt, visdrone, yolo
+from .formats import box_rows, coco, cvat, cvat_writer, mot, uavdt, visdrone, yolo
 from .formats.folders import files, subfolders
-from .records import BoxTable, Dataset, Video
+from .records import AddBoxes, BoxTable, Dataset, Video
 
 # Each format's output is the video's name and this; YOLO's is a folder.
 RESULT_SUFFIXES = {
@@ -56,26 +56,53 @@ def write_results(
 
     `category_ids` gives COCO's id of each class; without it they count from 1.
     """
+    with result_writer(folder, video, classes, format, category_ids) as add:
+        add(video.labels)
+    return folder / (video.name + RESULT_SUFFIXES[format])
+
+
+@contextmanager
+def result_writer(
+    folder: Path,
+    video: Video,
+    classes: Sequence[str],
+    format: str = "mot",
+    category_ids: Sequence[int] | None = None,
+) -> Iterator[AddBoxes]:
+    """Yield a function that saves the detections of the next frames, keeping none in memory.
+
+    The output appears when the block ends without an error. `video.labels` is not used.
+    """
     if format not in RESULT_FORMATS:
         raise InputError(f"no result format {format!r}; choose from {', '.join(RESULT_FORMATS)}")
     if video.name in ("", "..") or "\0" in video.name or Path(video.name).name != video.name:
         raise InputError(f"{video.name!r} cannot be the name of a result file")
-    if not (np.isfinite(video.labels.xywh).all() and np.isfinite(video.labels.score).all()):
-        raise InputError(f"{video.name}: some detections have no finite box or score")
-    video = replace(video, labels=video.labels.best_first())
-    if format == "coco":
-        return coco.write_results(folder, video, classes, category_ids)
-    if format == "cvat":
-        return cvat.write_results(folder, video, classes)
-    module = {"mot": mot, "visdrone": visdrone, "uavdt": uavdt, "yolo": yolo}[format]
-    return module.write_results(folder, video)
+    path = folder / (video.name + RESULT_SUFFIXES[format])
+    writer = {
+        "mot": lambda: mot.result_writer(path),
+        "visdrone": lambda: visdrone.result_writer(path),
+        "uavdt": lambda: uavdt.result_writer(path),
+        "coco": lambda: coco.result_writer(path, video, classes, category_ids),
+        "cvat": lambda: cvat_writer.result_writer(path, video, classes),
+        "yolo": lambda: yolo.result_writer(path, video),
+    }[format]
+    with writer() as add:
+
+        def add_checked(boxes: BoxTable) -> None:
+            if not (np.isfinite(boxes.xywh).all() and np.isfinite(boxes.score).all()):
+                raise InputError(f"{video.name}: some detections have no finite box or score")
+            if len(boxes):
+                add(boxes.best_first())
+
+        yield add_checked
 
 
 def _read_all(path: Path, dataset: Dataset | None) -> Iterator[tuple[Path, dict[str, BoxTable]]]:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     listed = files(path, ".txt", ".csv", ".json", ".xml")
-    listed = [file for file in listed if file.name.lower() not in _NOT_RESULTS]
+    videos = {video.name: video for video in dataset.videos} if dataset else {}
+    listed = [f for f in listed if f.name.lower() not in _NOT_RESULTS or f.stem in videos]
     for file in listed if path.is_dir() else [path]:
         if file.suffix.lower() == ".xml":
             yield file, cvat.read_results(file, dataset)
@@ -86,6 +113,5 @@ def _read_all(path: Path, dataset: Dataset | None) -> Iterator[tuple[Path, dict[
         elif not isinstance(entries := coco.read_json(file), dict) or file == path:
             yield file, coco.read_results(file, entries, dataset)
     if all(file.suffix.lower() == ".json" for file in listed):
-        videos = {video.name: video for video in dataset.videos} if dataset else {}
         for folder in filter(yolo.is_result_folder, subfolders(path)):
             yield folder, {folder.name: yolo.read_results(folder, videos.get(folder.name))}

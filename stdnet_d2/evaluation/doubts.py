@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from .pooling import Pool
 
 
@@ -17,17 +15,9 @@ def find_doubts(pool: Pool) -> Iterator[str]:
             "score 0; if the detector tells no classes apart, pass --class-agnostic"
         )
 
-    videos = pool.dataset.videos
-    if all(video.image_ids for video in videos):
-        frames = np.unique(found.frame)
-        numbers = pool.video_of(frames)
-        unlisted = [
-            (videos[number].name, frame)
-            for number, frame in zip(numbers, frames - pool.first_frames[numbers], strict=True)
-            if frame not in (videos[number].image_ids or ())
-        ]
-        if unlisted:
-            yield (
-                f"the results cover frames that the labels file does not list ({len(unlisted):,}, "
-                f"the first in {unlisted[0][0]}); their detections count as false alarms"
-            )
+    if pool.unlisted:
+        yield (
+            "the results cover frames that the labels file does not list "
+            f"({sum(pool.unlisted.values()):,}, the first in {next(iter(pool.unlisted))}); "
+            "their detections are not scored"
+        )

@@ -1,10 +1,11 @@
 """Checking results against a dataset, and laying all its videos end to end for matching."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..data.formats.named_boxes import ListedFrames
 from ..data.records import ANY_CLASS, BoxTable, Dataset, Video
 from ..errors import InputError
 from .ignore_rules import LAYOUT_RULES
@@ -20,6 +21,7 @@ class Pool:
     labels: BoxTable
     detections: BoxTable
     first_frames: np.ndarray  # (videos,)
+    unlisted: Mapping[str, int]  # by video: frames with detections that its labels do not cover
 
     def video_of(self, frames: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.first_frames, frames, "right") - 1
@@ -37,10 +39,16 @@ def pool_videos(
         dataset = dataset.with_one_class()
 
     all_labels, all_found, first_frames = [], [], [0]
+    unlisted = {}
     for video in dataset.videos:
         found = detections[video.name]
         _check_numbers(video.name, found)
         found = _with_classes(video.name, found, dataset.classes, merge_classes)
+        if (listed := _listed_frames(video)) is not None:
+            covered = np.isin(found.frame, listed)
+            if not covered.all():
+                unlisted[video.name] = len(np.unique(found.frame[~covered]))
+                found = found[covered]
         labels, found = _apply_ignore_rule(video, found, dataset.layout, protocol)
         first = first_frames[-1]
         all_labels.append(replace(labels, frame=labels.frame + first))
@@ -48,7 +56,14 @@ def pool_videos(
         last = max(labels.frame.max(initial=0), found.frame.max(initial=0))
         first_frames.append(first + last + 1)
     labels, found = BoxTable.concat(all_labels), BoxTable.concat(all_found)
-    return Pool(dataset, protocol, labels, found, np.array(first_frames[:-1]))
+    return Pool(dataset, protocol, labels, found, np.array(first_frames[:-1]), unlisted)
+
+
+def _listed_frames(video: Video) -> Sequence[int] | None:
+    """The frames that were labelled, where that is not all. Nobody knows what the others hold."""
+    if video.image_ids:
+        return list(video.image_ids)
+    return video.frames.listed if isinstance(video.frames, ListedFrames) else None
 
 
 def _apply_ignore_rule(

@@ -1,3 +1,7 @@
+import os
+import random
+import re
+
 import av
 import cv2
 import numpy as np
@@ -22,6 +26,38 @@ def make_files(tmp_path):
         return tmp_path
 
     return make
+
+
+_NOISE = [*'-,;"\n\t\0<>[]{}#&é 09.', "", "nan", "1e999", "null", "[]", "9" * 30]
+_NOISE += ["{}", "true", "-1", "1e15", "0.5", '""', "../..", "x" * 300, "\\ud800", "\\u0000", "²"]
+
+
+@pytest.fixture
+def damaged():
+    """Damage one of the text files for each turn of a loop. FUZZ=20 runs 20 times as many."""
+
+    def rewrite(path, text):
+        path.unlink()  # overwriting would make ext4 wait for the disk
+        path.write_text(text, "utf-8")
+
+    def turns(paths, count):
+        chance, texts = random.Random(0), {path: path.read_text("utf-8") for path in paths}
+        for _ in range(count * int(os.environ.get("FUZZ", 1))):
+            path = chance.choice(paths)
+            text = texts[path]
+            for _ in range(chance.choice([1, 1, 1, 3])):
+                at = chance.randint(0, len(text))
+                # Swapping a whole value keeps the syntax, and so reaches the checks behind it.
+                values = [m.span() for m in re.finditer(r'"[^"]*"|\[[^][]*\]|\{[^{}]*\}', text)]
+                words = [m.span() for m in re.finditer(r"[\w.]+", text)]
+                anywhere = [(at, at + chance.randint(0, 2))] * 9 + [(at, len(text))]
+                start, end = chance.choice(chance.choice([anywhere, words, values]) or anywhere)
+                text = text[:start] + chance.choice(_NOISE) + text[end:]
+            rewrite(path, text)
+            yield
+            rewrite(path, texts[path])
+
+    return turns
 
 
 def _write_video(path, length):

@@ -1,5 +1,5 @@
 import json
-import random
+import os
 from pathlib import Path
 
 import numpy as np
@@ -187,6 +187,7 @@ ONE_IMAGE = {"images/clip/3.jpg": 0}
         ({"a.json": coco(images=[])}, "image_id 9 is not defined"),
         ({"a.json": coco(images=LAB_IMAGES * 2)}, r"images\[1\]: id 9 is used twice"),
         ({"a.xml": '<!DOCTYPE a [<!ENTITY b "c">]><annotations/>'}, "declares an entity"),
+        ({"a.json": coco(images=[{"id": 9, "width": 10**9, "height": 1}])}, "past the limit"),
         ({"a.xml": "<a>" * 1000}, "nested deeper"),
         ({"a.xml": cvat(TRACK.replace('"2"', '"-2"'))}, "a.xml:2: frame -2"),
         ({"a.xml": cvat(TRACK.replace("<box", "<polygon"))}, "only boxes are read"),
@@ -202,16 +203,10 @@ def test_faults_are_explained(make_files, contents, cause):
 
 
 @pytest.mark.parametrize("case", LAYOUTS)
-def test_damaged_files_give_sound_labels_or_an_explanation(make_files, case):
-    root, chance = make_files(LAYOUTS[case]), random.Random(0)
-    texts = {name: text for name, text in LAYOUTS[case].items() if isinstance(text, str)}
-    noise = [*'-,;"\n\t\0<>[]{}#&é 09.', "", "nan", "1e999", "null", "[]", "9" * 30]
-    for _ in range(150):
-        name, text = chance.choice(list(texts.items()))
-        at = chance.randint(0, len(text))
-        make_files(
-            texts | {name: text[:at] + chance.choice(noise) + text[at + chance.randint(0, 2) :]}
-        )
+def test_damaged_files_give_sound_labels_or_an_explanation(make_files, damaged, case):
+    root = make_files(LAYOUTS[case])
+    texts = [root / name for name, text in LAYOUTS[case].items() if isinstance(text, str)]
+    for _ in damaged(texts, 250):
         try:
             dataset = load_dataset(root)
         except InputError as error:
@@ -220,3 +215,30 @@ def test_damaged_files_give_sound_labels_or_an_explanation(make_files, case):
         for labels in (video.labels for video in dataset.videos):
             assert np.isfinite(labels.xywh).all() and (labels.frame >= 0).all()
             assert (labels.class_id < len(dataset.classes)).all()
+
+
+@pytest.mark.parametrize("absolute", [False, True])
+def test_labels_cannot_point_at_pictures_elsewhere(make_files, absolute):
+    root = make_files({"private/1.jpg": 0, "private/a.mp4": 2, "data/near/1.jpg": 0})
+
+    def frames(name, text):
+        make_files({f"data/set/{name}": text})
+        return load_dataset(root / "data/set" / name).videos[0].frames
+
+    for folder, is_read in (("../../private", False), ("../near", True)):
+        place = (root / "data/set" / folder).resolve() if absolute else folder
+        still = coco(images=[{"id": 9, "file_name": f"{place}/1.jpg"}])
+        assert bool(frames("a.json", still)) == is_read
+        assert bool(frames("a.xml", cvat(f'<image name="{place}/1.jpg"/>'))) == is_read
+    place = root / "private" if absolute else "../../private"
+    assert frames("a.json", coco(videos=[{"id": 0, "file_name": f"{place}/a.mp4"}])) is None
+    make_files({"data/seq/gt/gt.txt": ROW, "data/seq/seqinfo.ini": f"[Sequence]\nimDir={place}"})
+    with pytest.raises(InputError, match=r"seqinfo\.ini: imDir"):
+        load_dataset(root / "data/seq")
+
+
+def test_an_oversized_label_file_is_refused_unread(make_files):
+    root = make_files(FOLDER)
+    os.truncate(root / "annotations/clip.txt", 3 << 30)  # sparse
+    with pytest.raises(InputError, match=r"clip\.txt: larger than the limit"):
+        load_dataset(root)

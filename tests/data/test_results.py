@@ -1,7 +1,9 @@
 import json
 from dataclasses import replace
+from itertools import cycle
 from xml.etree import ElementTree
 
+import cv2
 import numpy as np
 import pytest
 
@@ -14,7 +16,10 @@ from stdnet_d2.data import (
     read_results,
     write_results,
 )
+from stdnet_d2.data.frames import open_frames
+from stdnet_d2.data.results import result_writer
 from stdnet_d2.errors import InputError
+from stdnet_d2.evaluation import score
 
 CLASSES = ('<bird> & "co"', "drône", "kite")
 
@@ -66,6 +71,82 @@ def test_each_format_survives_a_write_and_a_read(tmp_path, format, count):
 def test_rows_are_as_the_toolkits_expect(tmp_path, format, row):
     video = clip(BoxTable.of(2, [1.5, 2, 3, 4], 1, 0.25, 7))
     assert write_results(tmp_path, video, CLASSES, format).read_text() == row
+
+
+@pytest.mark.parametrize("format", RESULT_FORMATS)
+def test_writing_frame_by_frame_gives_the_same_files(tmp_path, format):
+    boxes = detections(0)
+    video = clip(replace(boxes, track=np.where(boxes.track < 20, -1, boxes.track % 7)))
+    write_results(tmp_path / "whole", video, CLASSES, format)
+    with result_writer(tmp_path / "parts", video, CLASSES, format) as add:
+        for frame in range(12):
+            add(video.labels[boxes.frame == frame])
+        assert not list(tmp_path.glob("parts/[!.]*"))
+    whole, parts = (
+        {path.name: path.read_text() for path in (tmp_path / folder).rglob("*") if path.is_file()}
+        for folder in ("whole", "parts")
+    )
+    assert whole == parts
+
+
+@pytest.mark.parametrize("format", RESULT_FORMATS)
+def test_a_failed_write_leaves_the_earlier_results(tmp_path, format):
+    video = clip(detections(0))
+    path = write_results(tmp_path, video, CLASSES, format)
+    with pytest.raises(InputError), result_writer(tmp_path, video, CLASSES, format) as add:
+        add(detections(1, 5))
+        add(BoxTable.of(9, [1, 1, np.nan, 1]))
+    assert list(tmp_path.iterdir()) == [path]
+    assert len(read_results(tmp_path, dataset_of(video))[video.name]) == 60
+
+
+@pytest.mark.parametrize("format", RESULT_FORMATS)
+def test_track_ids_change_no_score(tmp_path, format):
+    boxes = replace(detections(0), class_id=np.arange(60) % 3)
+    dataset, scores = dataset_of(clip(boxes[::2])), []
+    for track in (np.full(60, -1), 1 + np.arange(60) % 11):  # whose classes flicker
+        write_results(tmp_path, clip(replace(boxes, track=track)), CLASSES, format)
+        scores.append(score(dataset, read_results(tmp_path, dataset)))
+    assert scores[0] == scores[1] and scores[0]["AP"] > 0
+
+
+@pytest.mark.parametrize("format", RESULT_FORMATS)
+@pytest.mark.parametrize("name", ["log", "annotations", "gate 12:30", "a.mp4"])
+def test_results_keep_any_video_name(tmp_path, format, name):
+    video = replace(clip(detections(0)), name=name)
+    write_results(tmp_path, video, CLASSES, format)
+    assert list(read_results(tmp_path, dataset_of(video))) == [name]
+
+
+def test_yolo_rows_are_fractions_of_their_own_image(tmp_path):
+    for name, side in (("cat", 40), ("dog", 80)):
+        cv2.imwrite(str(tmp_path / f"{name}.png"), np.zeros((side, side), np.uint8))
+    video = Video("a", BoxTable.of(1, [20, 20, 40, 40]), open_frames(tmp_path))
+    folder = write_results(tmp_path / "out", video, CLASSES, "yolo")
+    assert np.loadtxt(folder / "dog.txt").tolist() == [0, 0.5, 0.5, 0.5, 0.5, 1]
+    assert read_results(folder.parent, dataset_of(video))["a"].xywh.tolist() == [[20, 20, 40, 40]]
+    with pytest.raises(InputError, match=r"dog\.txt: named neither"):  # it is not frame 1
+        read_results(folder.parent, dataset_of(Video("a", video.labels, stated_size=(80, 80))))
+
+
+@pytest.mark.parametrize("format", [*RESULT_FORMATS, "plain coco"])
+def test_damaged_results_give_sound_boxes_or_an_explanation(tmp_path, damaged, format):
+    video = replace(clip(detections(0, 2)), image_ids={frame: frame for frame in range(9)})
+    path = write_results(tmp_path, video, CLASSES, format.split()[-1], (1, 3, 7))
+    if format == "plain coco":
+        keys, entries = ("image_id", "category_id", "bbox", "score"), json.loads(path.read_text())
+        path.write_text(json.dumps([{key: entry[key] for key in keys} for entry in entries]))
+    datasets = cycle([dataset_of(video, category_ids=(1, 3, 7))] * 3 + [None])
+    for _ in damaged(sorted(path.iterdir()) if path.is_dir() else [path], 250):
+        try:
+            results = read_results(tmp_path, next(datasets))
+        except InputError as error:
+            assert str(path) in str(error)
+            continue
+        for boxes in results.values():
+            assert np.isfinite(boxes.xywh).all() and np.isfinite(boxes.score).all()
+            assert (boxes.frame >= 0).all() and (boxes.track >= -1).all()
+            assert ((boxes.class_id >= ANY_CLASS) & (boxes.class_id < 100_000)).all()
 
 
 def test_cvat_closes_every_run_of_keyframes(tmp_path):

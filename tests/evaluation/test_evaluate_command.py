@@ -76,3 +76,24 @@ def test_results_on_unlisted_frames_draw_a_warning(tmp_path, capsys, frame, warn
     (tmp_path / "a.txt").write_text(f"{frame},-1,10,10,8,8,0.9,1,-1,-1\n")
     main(["evaluate", str(tmp_path / "labels.json"), str(tmp_path / "a.txt")])
     assert ("does not list" in capsys.readouterr().err) == warns
+
+
+@pytest.mark.parametrize("layout", ["coco", "cvat"])
+def test_frames_that_nobody_labelled_hold_no_false_alarms(tmp_path, layout):
+    labels = {
+        "images": [{"id": i, "video": "a", "frame_id": i} for i in (0, 10)],
+        "annotations": [{"image_id": 10, "category_id": 1, "bbox": [10, 10, 8, 8]}],
+        "categories": [{"id": 1, "name": "drone"}],
+    }
+    xml = (
+        "<annotations><meta><stop_frame>10</stop_frame><frame_filter>step=10</frame_filter></meta>"
+        '<track label="drone"><box frame="10" xtl="10" ytl="10" xbr="18" ybr="18"/></track>'
+        "</annotations>"
+    )
+    path, text = ("a.json", json.dumps(labels)) if layout == "coco" else ("a.xml", xml)
+    (tmp_path / path).write_text(text)
+    (tmp_path / "a.mp4").touch()
+    (tmp_path / "a.txt").write_text("5,-1,10,10,8,8,0.9,1\n11,-1,10,10,8,8,0.5,1\n")
+    paths = (tmp_path / path, tmp_path / "a.txt", "--json", tmp_path / "scores")
+    main(["evaluate", *map(str, paths)])
+    assert json.loads((tmp_path / "scores").read_text())["AP"] == 100

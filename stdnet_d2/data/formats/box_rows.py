@@ -1,13 +1,15 @@
 """Rows that start `frame,id,x,y,w,h`, as in MOTChallenge, VisDrone and UAVDT."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from ...files import atomic_path
-from ..records import ANY_CLASS, MAX_FRAME, BoxTable
+from ..limits import MAX_CLASS
+from ..records import ANY_CLASS, MAX_FRAME, AddBoxes, BoxTable
 from .rows import Rows, format_rows, read_rows
 
 BOX_COLUMNS = ("frame", "id", "x", "y", "w", "h")
@@ -51,6 +53,7 @@ def read_detections(path: Path, zero_is_region: bool) -> BoxTable:
     number = class_column(rows)
     faulty = (number < -1) | ((number == 0) & (not zero_is_region))
     rows.refuse(faulty, CLASS, "class {}, but classes count from 1, and -1 stands for none")
+    rows.refuse(number > MAX_CLASS, CLASS, f"class {{}} is past the limit of {MAX_CLASS:,}")
     return replace(
         boxes,
         class_id=np.maximum(number - 1, ANY_CLASS),
@@ -59,15 +62,22 @@ def read_detections(path: Path, zero_is_region: bool) -> BoxTable:
     )
 
 
-def write_detections(path: Path, boxes: BoxTable, ending: str) -> Path:
-    """Rows of frame,id,x,y,w,h,score,class, each closed by `ending`."""
-    number = np.where(boxes.class_id == ANY_CLASS, -1, boxes.class_id + 1) * ~boxes.ignore
+@contextmanager
+def row_writer(
+    path: Path, ending: str, kept: Callable[[BoxTable], BoxTable] = lambda boxes: boxes
+) -> Iterator[AddBoxes]:
+    """Rows of frame,id,x,y,w,h,score,class and `ending`, for what the format has `kept`."""
     # Nine digits tell any two float32 scores apart, so ranks survive the file.
     template = f"%d,%d,%.10g,%.10g,%.10g,%.10g,%.9g,%d,{ending}\n"
-    columns = (boxes.frame + 1, boxes.track, boxes.xywh.round(3), boxes.score, number)
-    with atomic_path(path) as scratch, scratch.open("w") as file:
+
+    def add(boxes: BoxTable) -> None:
+        boxes = kept(boxes)
+        number = np.where(boxes.class_id == ANY_CLASS, -1, boxes.class_id + 1) * ~boxes.ignore
+        columns = (boxes.frame + 1, boxes.track, boxes.xywh.round(3), boxes.score, number)
         file.writelines(format_rows(template, *columns))
-    return path
+
+    with atomic_path(path) as scratch, scratch.open("w") as file:
+        yield add
 
 
 def _is_visdrone_still(values: np.ndarray) -> bool:

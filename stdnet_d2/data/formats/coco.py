@@ -2,17 +2,20 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from os.path import isfile
+from functools import partial
+from os.path import isdir, isfile
 from pathlib import Path
 from typing import Any
 
 from ...errors import InputError
 from ...files import atomic_path
 from ..frames import VIDEO_SUFFIXES, FrameSource, ImageFiles
-from ..records import ANY_CLASS, BoxTable, Dataset, Video
-from .folders import files, label_documents, unique_names
+from ..limits import MAX_CLASS
+from ..records import ANY_CLASS, AddBoxes, BoxTable, Dataset, Video
+from .folders import files, label_documents, stays_near, unique_names
 from .named_boxes import (
     Box,
     ListedFrames,
@@ -29,6 +32,7 @@ from .text import checked_class_names, read_text
 LAYOUT = "COCO or COCO-VID: a .json file, with its images or videos beside it or one folder up"
 
 Entry = dict[str, Any]
+MediaCheck = Callable[[Path, str], bool]  # whether a file name may be opened from a folder
 _FIRST_NAMED_TRACK = 10**9  # ids such as UUIDs get numbers clear of the numeric ones
 
 
@@ -51,8 +55,9 @@ def read_dataset(path: Path, image_root: Path | None = None) -> Dataset:
     if others:
         names = ", ".join(str(other) for other in [file, *others][:8])
         raise InputError(f"{path}: holds several JSON files; name one of {names}")
-    roots = [image_root] if image_root else _media_roots(file)
-    return from_document(read_json(file), str(file), roots)
+    if image_root:
+        return from_document(read_json(file), str(file), [image_root])
+    return from_document(read_json(file), str(file), _media_roots(file), partial(_is_near, file))
 
 
 def read_json(path: Path) -> Any:
@@ -65,7 +70,9 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path}: nested too deeply, or holds an overlong number") from error
 
 
-def from_document(document: Any, source: str, roots: Sequence[Path]) -> Dataset:
+def from_document(
+    document: Any, source: str, roots: Sequence[Path], allowed: MediaCheck = lambda *_: True
+) -> Dataset:
     """The dataset in parsed COCO. File names are looked up under each of `roots`."""
     if not isinstance(document, dict) or not {"images", "categories"} <= document.keys():
         raise InputError(f"{source}: not COCO labels, which have images, annotations, categories")
@@ -105,12 +112,12 @@ def from_document(document: Any, source: str, roots: Sequence[Path]) -> Dataset:
     _each(document["images"], f"{source}: images", add_image)
     _each(document.get("annotations", []), f"{source}: annotations", add_annotation)
 
-    roots = [root for root in roots if root.is_dir()]
+    roots = [root for root in roots if isdir(root)]
     footage = {p.stem: p for root in reversed(roots) for p in files(root, *VIDEO_SUFFIXES)}
     titles = unique_names([clip.title for clip in clips.values()])
     records = tuple(
-        Video(name, table_of(clip.boxes), _frames(clip, roots, footage), clip.size, clip.image_ids)
-        for name, clip in zip(titles, clips.values(), strict=True)
+        Video(name, table_of(c.boxes), _frames(c, roots, footage, allowed), c.size, c.image_ids)
+        for name, c in zip(titles, clips.values(), strict=True)
     )
     classes = checked_class_names([names[category] for category in class_ids], source)
     return Dataset(source, classes, records, "coco", tuple(class_ids))
@@ -142,6 +149,8 @@ def read_results(path: Path, entries: Any, dataset: Dataset | None) -> dict[str,
             class_id = named_ids[str(entry["category"])]
         elif class_ids and ("category" not in entry or category in class_ids):
             class_id = _look_up(class_ids, category, "category_id")
+        elif category > MAX_CLASS:
+            raise ValueError(f"category_id {category} is past the limit of {MAX_CLASS:,}")
         else:
             class_id = max(category - 1, ANY_CLASS)
         score = number(entry["score"], "score")
@@ -156,30 +165,40 @@ def read_results(path: Path, entries: Any, dataset: Dataset | None) -> dict[str,
     return {name: table_of(boxes) for name, boxes in found.items()}
 
 
-def write_results(
-    folder: Path, video: Video, classes: Sequence[str], category_ids: Sequence[int] | None
-) -> Path:
-    boxes, image_ids = video.labels, video.image_ids or {}
+@contextmanager
+def result_writer(
+    path: Path, video: Video, classes: Sequence[str], category_ids: Sequence[int] | None
+) -> Iterator[AddBoxes]:
+    image_ids, name = video.image_ids or {}, json.dumps(video.name)
     category_of = dict(enumerate(category_ids or ())) | {ANY_CLASS: -1}
-    categories = {
-        c: f'"category_id":{category_of.get(c, c + 1)},'
-        f'"category":{json.dumps(class_name(classes, c))}'
-        for c in set(boxes.class_id.tolist())
-    }
-    images = {
-        frame: f'"image_id":{json.dumps(image_ids.get(frame, frame + 1))},'
-        f'"video":{json.dumps(video.name)},"frame_id":{frame}'
-        for frame in set(boxes.frame.tolist())
-    }
-    columns = (boxes.frame, boxes.class_id, *boxes.xywh.round(3).T, boxes.score, boxes.track)
-    entries = (
-        f'{{{images[frame]},{categories[c]},"bbox":[{x:.10g},{y:.10g},{w:.10g},{h:.10g}],'
-        f'"score":{score:.9g},"track_id":{track}}}'
-        for frame, c, x, y, w, h, score, track in zip(*(c.tolist() for c in columns), strict=True)
-    )
-    with atomic_path(path := folder / f"{video.name}.json") as scratch:
-        scratch.write_text("[" + ",\n".join(entries) + "]\n")
-    return path
+    separator = ""
+
+    def add(boxes: BoxTable) -> None:
+        nonlocal separator
+        categories = {
+            c: f'"category_id":{category_of.get(c, c + 1)},'
+            f'"category":{json.dumps(class_name(classes, c))}'
+            for c in set(boxes.class_id.tolist())
+        }
+        images = {
+            frame: f'"image_id":{json.dumps(image_ids.get(frame, frame + 1))},'
+            f'"video":{name},"frame_id":{frame}'
+            for frame in set(boxes.frame.tolist())
+        }
+        columns = (boxes.frame, boxes.class_id, *boxes.xywh.round(3).T, boxes.score, boxes.track)
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        entries = (
+            f'{{{images[frame]},{categories[c]},"bbox":[{x:.10g},{y:.10g},{w:.10g},{h:.10g}],'
+            f'"score":{score:.9g},"track_id":{track}}}'
+            for frame, c, x, y, w, h, score, track in rows
+        )
+        file.write(separator + ",\n".join(entries))
+        separator = ",\n"
+
+    with atomic_path(path) as scratch, scratch.open("w") as file:
+        file.write("[")
+        yield add
+        file.write("]\n")
 
 
 def _each(entries: Any, place: str, take: Callable[[Entry], Any]) -> None:
@@ -246,16 +265,27 @@ def _media_roots(file: Path) -> list[Path]:
     return [base / folder for base in (here, here.parent) for folder in inner]
 
 
-def _frames(clip: _Clip, roots: Sequence[Path], footage: dict[str, Path]) -> FrameSource | None:
+def _is_near(file: Path, folder: Path, name: str) -> bool:
+    plain = ".." not in name and ":" not in name and name[:1] != "/"  # nearly all, and quick to see
+    return plain or stays_near(folder / name, file)
+
+
+def _frames(
+    clip: _Clip, roots: Sequence[Path], footage: dict[str, Path], allowed: MediaCheck
+) -> FrameSource | None:
     names = clip.image_files
-    folders = [*roots, *(root / clip.title for root in roots if clip.video_file)]
+    folders = [
+        *roots,
+        *(r / clip.title for r in roots if clip.video_file and allowed(r, clip.title)),
+    ]
     # Two probes, so that one missing image does not hide the rest.
-    for probe in {names[min(names)], names[max(names)]}:
+    for probe in dict.fromkeys([names[min(names)], names[max(names)]]):
         for folder in folders:
-            if isfile(folder / probe) and Path(probe).suffix.lower() not in VIDEO_SUFFIXES:
+            is_image = isfile(folder / probe) and Path(probe).suffix.lower() not in VIDEO_SUFFIXES
+            if is_image and all(allowed(folder, name) for name in names.values()):
                 return ImageFiles({frame: folder / name for frame, name in names.items()})
     if clip.video_file is None:
         return None
-    named = (root / clip.video_file for root in roots if isfile(root / clip.video_file))
-    path = next(named, footage.get(Path(clip.video_file).name))
+    named = (root / clip.video_file for root in roots if allowed(root, clip.video_file))
+    path = next(filter(isfile, named), footage.get(Path(clip.video_file).name))
     return ListedFrames(path, sorted(names)) if path else None

@@ -8,12 +8,10 @@ from dataclasses import replace
 from os.path import isfile
 from pathlib import Path
 from xml.etree.ElementTree import Element
-from xml.sax.saxutils import escape, quoteattr
 
 import numpy as np
 
 from ...errors import InputError
-from ...files import atomic_path
 from ..frames import (
     IMAGE_SUFFIXES,
     VIDEO_SUFFIXES,
@@ -23,12 +21,11 @@ from ..frames import (
     number_frames,
 )
 from ..records import ANY_CLASS, BoxTable, Dataset, Video
-from .folders import files, find, label_documents, unique_names
+from .folders import files, find, label_documents, stays_near, unique_names
 from .named_boxes import (
     Box,
     ListedFrames,
     class_ids_by_name,
-    class_name,
     frame_index,
     frame_size,
     integer,
@@ -38,7 +35,7 @@ from .named_boxes import (
 from .xml_tree import LINE, read_xml
 
 LAYOUT = "CVAT 1.1: .xml files, each with its video or an images/ folder beside it"
-_NO_CLASS = "(no class)"
+NO_CLASS = "(no class)"
 
 
 def matches(path: Path) -> bool:
@@ -47,7 +44,8 @@ def matches(path: Path) -> bool:
 
 def read_dataset(path: Path) -> Dataset:
     class_ids: dict[str, int] = {}
-    videos = [v for file in label_documents(path, ".xml") for v in _read_file(file, class_ids)]
+    documents = label_documents(path, ".xml")
+    videos = [v for file in documents for v in _read_file(file, read_xml(file), class_ids)]
     if not class_ids:
         raise InputError(f"{path}: names no classes")
     return Dataset(str(path), tuple(class_ids), _renamed(videos), "cvat")
@@ -55,66 +53,17 @@ def read_dataset(path: Path) -> Dataset:
 
 def read_results(path: Path, dataset: Dataset | None) -> dict[str, BoxTable]:
     names: dict[str, int] = {}
-    videos = _renamed(_read_file(path, names))
+    root = read_xml(path)
+    videos = _renamed(_read_file(path, root, names))
+    if _text(root, "task/name") == path.stem and root.find("image") is None:
+        videos = (replace(videos[0], name=path.stem),)  # as we write it, whatever it is called
     ids = class_ids_by_name(list(names), dataset) or names
-    class_ids = np.array([ANY_CLASS if n == _NO_CLASS else ids[n] for n in names], np.int64)
+    class_ids = np.array([ANY_CLASS if n == NO_CLASS else ids[n] for n in names], np.int64)
     # The file is ordered by track, so the order within a frame has to be restored.
     return {
         video.name: replace(video.labels, class_id=class_ids[video.labels.class_id]).best_first()
         for video in videos
     }
-
-
-def write_results(folder: Path, video: Video, classes: Sequence[str]) -> Path:
-    class_ids = video.labels.class_id
-    count = max(len(classes), int(class_ids.max(initial=-1)) + 1)
-    names = {class_id: class_name(classes, class_id) for class_id in range(count)}
-    if (class_ids == ANY_CLASS).any():
-        names[ANY_CLASS] = _NO_CLASS
-    for text in (video.name, *names.values()):
-        if re.search("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]", text):
-            raise InputError(f"the name {text!r} holds a character that XML cannot store")
-    labels = "".join(
-        f"<label><name>{escape(name)}</name><attributes><attribute><name>score</name>"
-        "<mutable>True</mutable><input_type>text</input_type></attribute></attributes></label>\n"
-        for name in names.values()
-    )
-    path = folder / f"{video.name}.xml"
-    with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8") as file:
-        file.write(
-            '<?xml version="1.0" encoding="utf-8"?>\n<annotations>\n<version>1.1</version>\n'
-            f"<meta><task><name>{escape(video.name)}</name><mode>interpolation</mode>\n"
-            f"<labels>\n{labels}</labels></task></meta>\n"
-        )
-        file.writelines(_tracks(video, {c: quoteattr(name) for c, name in names.items()}))
-        file.write("</annotations>\n")
-    return path
-
-
-def _tracks(video: Video, quoted_names: dict[int, str]) -> Iterator[str]:
-    """Every box is a keyframe, and each run is closed, or CVAT would fill in the gaps."""
-    boxes = video.labels
-    loose = boxes.track < 0  # a box without a track is a track of its own
-    track = np.where(loose, boxes.track.max(initial=-1) + loose.cumsum(), boxes.track)
-    boxes = replace(boxes, track=track)[np.lexsort((boxes.frame, boxes.class_id, track))]
-    same = (np.diff(boxes.track) == 0) & (np.diff(boxes.class_id) == 0)
-    opens, closes = np.r_[True, ~same], np.r_[~same, True]
-    ends_run = np.r_[~same | (np.diff(boxes.frame) > 1), True]
-    last_frame = video.frames.indices[-1] if video.frames and len(boxes) else math.inf
-    columns = (boxes.track, boxes.class_id, boxes.frame, *boxes.xyxy.round(3).T, boxes.score)
-    rows = zip(*(column.tolist() for column in columns), strict=True)
-    for row, (track_id, class_id, frame, left, top, right, bottom, score) in enumerate(rows):
-        if opens[row]:
-            yield f'<track id="{track_id}" label={quoted_names[class_id]} source="auto">\n'
-        shape = (
-            f'xtl="{left:.10g}" ytl="{top:.10g}" xbr="{right:.10g}" ybr="{bottom:.10g}" '
-            f'occluded="0" keyframe="1"><attribute name="score">{score:.9g}</attribute></box>\n'
-        )
-        yield f'<box frame="{frame}" outside="0" {shape}'
-        if ends_run[row] and frame < last_frame:  # CVAT refuses a frame past the video's end
-            yield f'<box frame="{frame + 1}" outside="1" {shape}'
-        if closes[row]:
-            yield "</track>\n"
 
 
 def _renamed(videos: Sequence[Video]) -> tuple[Video, ...]:
@@ -138,9 +87,8 @@ def _text(root: Element, tag: str) -> str:
     return root.findtext(f"meta//{tag}", "").strip()
 
 
-def _read_file(path: Path, class_ids: dict[str, int]) -> list[Video]:
+def _read_file(path: Path, root: Element, class_ids: dict[str, int]) -> list[Video]:
     """The file's one video, or its still images. New class names are added to `class_ids`."""
-    root = read_xml(path)
     if root.tag != "annotations":
         raise InputError(f"{path}: not CVAT XML, whose root is <annotations>, not <{root.tag}>")
     for label in root.iterfind("meta//labels/label"):
@@ -162,7 +110,8 @@ def _read_still(path: Path, image: Element, class_ids: dict[str, int]) -> Video:
         name = image.attrib["name"].replace("\\", "/")
         size = frame_size(image.get("width"), image.get("height"))
     inner = ("images", f"images/{image.get('subset', '')}", "")
-    file = next(filter(isfile, (path.parent / folder / name for folder in inner)), None)
+    places = (path.parent / folder / name for folder in inner)
+    file = next((place for place in places if stays_near(place, path) and isfile(place)), None)
     boxes = [box._replace(frame=0) for box in _read_boxes(path, image, class_ids)]
     return Video(name, table_of(boxes), ImageFiles({0: file}) if file else None, size)
 

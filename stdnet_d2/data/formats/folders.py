@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from os.path import abspath, exists, isdir
 from pathlib import Path, PurePosixPath
 
 from ...errors import InputError
@@ -13,9 +14,18 @@ def find(folder: Path, *parts: str) -> Path:
     """`folder` joined with `parts`, spelled as on disk if it is there in another letter case."""
     for part in parts:
         exact = folder / part
-        others = folder.iterdir() if not exact.exists() and folder.is_dir() else ()
+        others = folder.iterdir() if not exists(exact) and isdir(folder) else ()
         folder = next((path for path in others if path.name.lower() == part.lower()), exact)
     return folder
+
+
+def stays_near(path: Path, label_file: Path) -> bool:
+    """Whether a path that a label file gives lies at most one folder up from that file.
+
+    Otherwise someone else's labels could put any of the user's pictures into a report or a model.
+    Links are the user's own doing, and are followed.
+    """
+    return Path(abspath(path)).is_relative_to(Path(abspath(label_file)).parent.parent)
 
 
 def files(folder: Path, *suffixes: str) -> list[Path]:
@@ -60,7 +70,7 @@ def annotated_videos(root: Path, media: str) -> Iterator[tuple[str, Path, FrameS
 
 
 def frames_if_present(folder: Path) -> FrameSource | None:
-    return open_frames(folder) if folder.is_dir() and any(folder.iterdir()) else None
+    return open_frames(folder) if isdir(folder) and any(folder.iterdir()) else None
 
 
 def unique_names(paths: Sequence[str]) -> list[str]:

@@ -2,15 +2,16 @@
 
 import configparser
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from ...errors import InputError
-from ..records import ANY_CLASS, BoxTable, Dataset, Video
-from .box_rows import CLASS, SCORE, class_column, read_label_boxes, write_detections
-from .folders import find, frames_if_present, subfolders
+from ..records import ANY_CLASS, AddBoxes, BoxTable, Dataset, Video
+from .box_rows import CLASS, SCORE, class_column, read_label_boxes, row_writer
+from .folders import find, frames_if_present, stays_near, subfolders
 from .named_boxes import frame_size
 from .text import MAX_SETTINGS_BYTES, read_class_names, read_text
 
@@ -57,8 +58,8 @@ def read_labels(path: Path, classes: Sequence[str] | None) -> BoxTable:
     return replace(boxes, class_id=class_id, ignore=ignore)
 
 
-def write_results(folder: Path, video: Video) -> Path:
-    return write_detections(folder / f"{video.name}.txt", video.labels, "-1,-1")
+def result_writer(path: Path) -> AbstractContextManager[AddBoxes]:
+    return row_writer(path, "-1,-1")
 
 
 def _label_file(sequence: Path) -> Path:
@@ -76,6 +77,8 @@ def _read_sequence(folder: Path, classes: Sequence[str] | None) -> Video:
                 key: value.strip("\"'") for part in info.values() for key, value in part.items()
             }
             image_folder = keys.get("imdir", image_folder)
+            if not stays_near(folder / image_folder, path):
+                raise ValueError("imDir must name a folder of this dataset")
             size = frame_size(keys.get("imwidth"), keys.get("imheight"))
         except (configparser.Error, ValueError) as error:
             raise InputError(f"{path}: {error}") from error

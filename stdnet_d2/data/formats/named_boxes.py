@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..frames import NumberedFrames, VideoFile
+from ..limits import oversize
 from ..records import MAX_FRAME, BoxTable, Dataset
 from .rows import MAX_VALUE
 
@@ -27,15 +28,15 @@ class ListedFrames(VideoFile):
 
     def __init__(self, path: Path, listed: Sequence[int]) -> None:
         super().__init__(path)
-        self._listed = listed
+        self.listed = listed
 
     @cached_property
     def indices(self) -> Sequence[int]:
         length = len(super().indices)
-        return [index for index in self._listed if index < length]
+        return [index for index in self.listed if index < length]
 
     def read(self, indices: Sequence[int] | None = None) -> NumberedFrames:
-        return super().read(self._listed if indices is None else indices)
+        return super().read(self.listed if indices is None else indices)
 
 
 def table_of(boxes: Sequence[Box]) -> BoxTable:
@@ -67,6 +68,8 @@ def frame_index(value: Any) -> int:
 
 def frame_size(width: Any, height: Any) -> tuple[int, int] | None:
     size = integer(width or 0, "width"), integer(height or 0, "height")
+    if fault := oversize(*size):
+        raise ValueError(fault)
     return size if min(size) > 0 else None
 
 

@@ -1,12 +1,13 @@
 """UAVDT's detection benchmark."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
 from ...errors import InputError
-from ..records import ANY_CLASS, BoxTable, Dataset, Video
-from .box_rows import read_label_boxes, write_detections
+from ..records import ANY_CLASS, AddBoxes, BoxTable, Dataset, Video
+from .box_rows import read_label_boxes, row_writer
 from .folders import files, find, frames_if_present
 
 LAYOUT = (
@@ -50,10 +51,9 @@ def read_split(root: Path, test: bool) -> Dataset:
     return dataset
 
 
-def write_results(folder: Path, video: Video) -> Path:
+def result_writer(path: Path) -> AbstractContextManager[AddBoxes]:
     """The benchmark scores one class and no tracks, so its rows hold neither."""
-    boxes = BoxTable.of(video.labels.frame, video.labels.xywh, score=video.labels.score)
-    return write_detections(folder / f"{video.name}.txt", boxes, "-1")
+    return row_writer(path, "-1", lambda b: BoxTable.of(b.frame, b.xywh, score=b.score))
 
 
 def _label_files(root: Path) -> dict[str, Path]:

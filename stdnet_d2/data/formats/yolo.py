@@ -1,8 +1,10 @@
 """YOLO: a text file an image, with boxes as fractions of the frame."""
 
+import re
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from os.path import isdir
 from pathlib import Path
 from typing import Any
@@ -10,9 +12,11 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
+from ..decoding import image_size
 from ..frames import IMAGE_SUFFIXES, ImageFiles, number_frames
-from ..records import ANY_CLASS, BoxTable, Dataset, Video
-from .folders import by_video_name, files, find, subfolders, unique_names
+from ..limits import MAX_CLASS
+from ..records import ANY_CLASS, MAX_FRAME, AddBoxes, BoxTable, Dataset, Video
+from .folders import by_video_name, files, find, stays_near, subfolders, unique_names
 from .rows import Rows, format_rows, read_rows
 from .text import MAX_SETTINGS_BYTES, checked_class_names, read_text
 
@@ -20,7 +24,6 @@ LAYOUT = "YOLO: images/<video>/<frame>.jpg, labels/<video>/<frame>.txt, class na
 _COLUMNS = ("class", "cx", "cy", "w", "h")
 _SPLITS = ("train", "val", "valid", "test")
 _YAML = (".yaml", ".yml")
-_EXIF_ORIENTATION = 0x0112
 
 
 def matches(path: Path) -> bool:
@@ -36,7 +39,7 @@ def read_dataset(path: Path) -> Dataset:
     settings = _read_settings(settings_file)
     classes = _class_names(settings, settings_file)
     if images.parent == settings_file.resolve().parent or path.is_file():
-        images = _only_split(path, settings_file.resolve().parent, images, settings)
+        images = _only_split(path, settings_file.resolve(), images, settings)
     if (labels := _label_folder(images)) is None:
         raise InputError(f"{path}: found no images/ and labels/ folders. Expected {LAYOUT}")
     clips = [(file.name, {0: file}) for file in files(images, *IMAGE_SUFFIXES)]
@@ -63,55 +66,79 @@ def is_result_folder(folder: Path) -> bool:
 
 def read_results(folder: Path, video: Video | None) -> BoxTable:
     """One video's folder of `class cx cy w h score [id]` files."""
-    if not (paths := files(folder, ".txt")):
+    if not (paths := [path for path in files(folder, ".txt") if path.name != "classes.txt"]):
         return BoxTable.of()
     if video is None or (size := video.size) is None:
         raise InputError(
             f"{folder}: YOLO rows are fractions of the frame, so they can be read only with a "
             f"dataset that has the frames of {folder.name!r}"
         )
-    frame_of = {stem: frame for frame, stem in _image_stems(video).items()}
-    numbered = {frame_of[path.stem]: path for path in paths if path.stem in frame_of}
-    tables = []
-    for frame, path in (numbered if len(numbered) == len(paths) else number_frames(paths)).items():
+    images, tables = _image_files(video), []
+    for frame, path in _frames_of(paths, images).items():
         rows = read_rows(path, columns := (*_COLUMNS, "score", "id"))
         rows.require_width(range(6, 8), columns)
         class_id = rows.integers(0, "class")
-        rows.refuse(class_id < ANY_CLASS, 0, "class {}, but classes count from 0")
-        track = rows.integers(6, "id") if rows.width > 6 else -1
-        tables.append(
-            BoxTable.of(frame, _pixels(rows, size, 4), class_id, rows.values[:, 5], track)
-        )
+        unknown = (class_id < ANY_CLASS) | (class_id >= MAX_CLASS)
+        rows.refuse(unknown, 0, f"class {{}}, but classes count from 0 to {MAX_CLASS - 1:,}")
+        track = np.maximum(rows.integers(6, "id"), -1) if rows.width > 6 else -1
+        xywh = _pixels(rows, _size_of(images.get(frame), size), 4)
+        tables.append(BoxTable.of(frame, xywh, class_id, rows.values[:, 5], track))
     return BoxTable.concat(tables)
 
 
-def write_results(folder: Path, video: Video) -> Path:
+@contextmanager
+def result_writer(target: Path, video: Video) -> Iterator[AddBoxes]:
     if (size := video.size) is None:
         raise InputError(f"{video.name}: YOLO rows need the frame size, and there are no frames")
-    target = folder / video.name
     if target.exists() and not (target.is_dir() and is_result_folder(target)):
         raise InputError(f"{target}: holds other things than results; choose another output folder")
-    boxes, stems = video.labels, _image_stems(video)
-    corner, sides = boxes.xywh[:, :2], boxes.xywh[:, 2:]
-    columns = [boxes.class_id, (corner + sides / 2) / size, sides / size, boxes.score]
-    template = "%d %.8f %.8f %.8f %.8f %.9g\n"
-    if (boxes.track >= 0).any():
-        columns, template = [*columns, boxes.track], template.replace("\n", " %d\n")
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial", dir=folder) as scratch:
-        (written := Path(scratch, "new")).mkdir()
+    images = _image_files(video)
+
+    def add(boxes: BoxTable) -> None:
+        tracks = [boxes.track] if (boxes.track >= 0).any() else []
+        template = "%d %.8f %.8f %.8f %.8f %.9g" + " %d" * len(tracks) + "\n"
+        centred = np.hstack([boxes.xywh[:, :2] + boxes.xywh[:, 2:] / 2, boxes.xywh[:, 2:]])
+        values = np.column_stack([boxes.class_id, centred, boxes.score, *tracks])
         for frame, rows in boxes.rows_by_frame():
-            text = "".join(format_rows(template, *(column[rows] for column in columns)))
-            (written / f"{stems.get(frame, f'{frame + 1:06}')}.txt").write_text(text)
+            block, image = values[rows], images.get(frame)
+            block[:, 1:5] /= np.tile(_size_of(image, size), 2)
+            name = f"{image.stem}.txt" if image else f"{frame + 1:06}.txt"
+            # Unlike a Path, a plain string is not interned, which would add up over the frames.
+            with open(f"{written}/{name}", "w") as file:
+                file.writelines(format_rows(template, block))
+
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial", dir=target.parent) as scratch:
+        (written := Path(scratch, "new")).mkdir()
+        yield add
         if target.exists():
             shutil.move(target, Path(scratch, "old"))
         written.rename(target)
-    return target
 
 
-def _image_stems(video: Video) -> dict[int, str]:
-    images = video.frames.files if isinstance(video.frames, ImageFiles) else {}
-    return {frame: path.stem for frame, path in images.items()}
+def _image_files(video: Video) -> dict[int, Path]:
+    return video.frames.files if isinstance(video.frames, ImageFiles) else {}
+
+
+def _size_of(image: Path | None, usual: tuple[int, int]) -> tuple[int, int]:
+    """The images of one folder may differ in size."""
+    return image_size(image) if image and image.is_file() else usual
+
+
+def _frames_of(paths: Sequence[Path], images: dict[int, Path]) -> dict[int, Path]:
+    """The frame of each result file: that of the image of its name, or else its number."""
+    frame_of = {image.stem: frame for frame, image in images.items()}
+    if all(path.stem in frame_of for path in paths):
+        return {frame_of[path.stem]: path for path in paths}
+    numbered = number_frames(paths)
+    # Frames without detections have no file, so counting the files in order would shift them.
+    for frame, path in numbered.items():
+        if frame >= MAX_FRAME or not {frame, frame + 1} & {
+            *map(int, re.findall(r"\d+", path.stem))
+        }:
+            stray = next(other for other in [path, *paths] if other.stem not in frame_of)
+            raise InputError(f"{stray}: named neither like a frame's image nor by its number")
+    return numbered
 
 
 def _image_folder(path: Path) -> Path:
@@ -156,11 +183,12 @@ def _class_names(settings: dict[str, Any], path: Path) -> tuple[str, ...]:
     return checked_class_names(names, path)
 
 
-def _only_split(path: Path, root: Path, images: Path, settings: dict[str, Any]) -> Path:
+def _only_split(path: Path, file: Path, images: Path, settings: dict[str, Any]) -> Path:
     """The image folder of a whole dataset. Reading splits as one would train on test images."""
     stated = [value for key in _SPLITS if isinstance(value := settings.get(key), str) and value]
     usual = [folder for split in _SPLITS for folder in (f"images/{split}", f"{split}/images")]
-    splits = {_image_folder(root / folder) for folder in stated + usual if isdir(root / folder)}
+    places = (file.parent / folder for folder in stated + usual)
+    splits = {_image_folder(place) for place in places if stays_near(place, file) and isdir(place)}
     if len(splits) > 1:
         choices = ", ".join(sorted(map(str, splits)))
         raise InputError(f"{path}: holds several splits; name one of {choices}")
@@ -191,7 +219,7 @@ def _read_labels(
             rows.refuse(unknown, 0, f"class {{}}, but `names` has 0 to {len(classes) - 1}")
             rows.refuse((rows.values[:, 3:5] < 0).any(1), 0, "a negative width or height")
             # Six-digit fractions are this coarse, and a 16 × 16 box must stay in its size bin.
-            tables.append(BoxTable.of(frame, _pixels(rows, _image_size(image), 2), class_id))
+            tables.append(BoxTable.of(frame, _pixels(rows, image_size(image), 2), class_id))
     return BoxTable.concat(tables)
 
 
@@ -200,16 +228,3 @@ def _pixels(rows: Rows, size: tuple[int, int], decimals: int) -> np.ndarray:
     rows.refuse(in_pixels, 0, "the box is not in fractions of the frame (0 to 1)")
     centre, sides = rows.values[:, 1:3] * size, rows.values[:, 3:5] * size
     return np.hstack([centre - sides / 2, sides]).round(decimals)
-
-
-def _image_size(path: Path) -> tuple[int, int]:
-    """From the header alone, and turned as the decoded frame will be."""
-    from PIL import Image
-
-    try:
-        with Image.open(path) as image:
-            # Pillow would decode a whole PNG in search of EXIF data.
-            turned = "exif" in image.info and image.getexif().get(_EXIF_ORIENTATION) in (5, 6, 7, 8)
-            return (image.height, image.width) if turned else image.size
-    except (OSError, Image.DecompressionBombError) as error:
-        raise InputError(f"{path}: not a readable image") from error

@@ -1,5 +1,18 @@
-"""Tubelet linking (STDnet-ST, section 3.2): arrays in, arrays out."""
+"""Linking detections over time: arrays in, arrays out.
 
-from .tubelets import FrameDetections, History, TubeletLinker
+`TubeletLinker` is STDnet-ST's (section 3.2). `TrackLinker` is ours.
+"""
 
-__all__ = ["FrameDetections", "History", "TubeletLinker"]
+from .detections import FrameDetections
+from .state import Tracks
+from .tracks import TrackedDetections, TrackLinker
+from .tubelets import History, TubeletLinker
+
+__all__ = [
+    "FrameDetections",
+    "History",
+    "TrackLinker",
+    "TrackedDetections",
+    "Tracks",
+    "TubeletLinker",
+]

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .edges import FrameDetections, score_matrix
+from .detections import FrameDetections
+from .edges import score_matrix
 from .viterbi import DUMMY, extract_tubelets
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numba import njit
 
 DUMMY = 0
+_BLOCK = 16  # nodes; vector instructions take rows of whole blocks with no slow remainder
 
 
 @njit(cache=True)
@@ -16,42 +17,87 @@ def best_path(edges: np.ndarray, alive: np.ndarray) -> np.ndarray:
     """The (T,) nodes with the highest sum of edges. Ties go to the later node."""
     frames, nodes = alive.shape
     total = np.full((frames, nodes), -np.inf)
-    total[0][alive[0]] = 0.0
+    total[0] = 0.0
     for t in range(1, frames):
-        best = total[t]
-        for i in range(nodes):
-            if alive[t - 1, i]:
-                so_far, row = total[t - 1, i], edges[t - 1, i]
-                # No back pointers here: a bare maximum compiles to vector instructions.
-                for j in range(nodes):
-                    through_i = so_far + row[j]
-                    best[j] = through_i if through_i > best[j] else best[j]
+        _extend(total[t - 1], alive[t - 1], edges[t - 1], total[t])
 
     path = np.empty(frames, np.int64)
     for t in range(frames - 1, -1, -1):
         top = -np.inf
         for i in range(nodes):
             value = total[t, i] + (edges[t, i, path[t + 1]] if t < frames - 1 else 0.0)
-            if alive[t, i] and value >= top:
+            if value >= top and alive[t, i]:
                 top, path[t] = value, i
     return path
+
+
+@njit(cache=True)
+def _extend(so_far: np.ndarray, alive: np.ndarray, edges: np.ndarray, best: np.ndarray) -> None:
+    """Raise `best` to the highest total that reaches each node of the next frame.
+
+    Nearly all the time goes here. So it keeps no back pointers, since a bare maximum compiles to
+    vector instructions, and it takes four rows at a time.
+    """
+    rows, count = np.empty(len(alive) + 3, np.uint64), 0
+    for i in range(len(alive)):
+        rows[count] = i
+        count += alive[i]
+    rows[count : count + 3] = rows[0]  # a row taken twice changes nothing
+    for k in range(0, count, 4):
+        a, b, c, d = rows[k], rows[k + 1], rows[k + 2], rows[k + 3]
+        to_a, to_b, to_c, to_d = so_far[a], so_far[b], so_far[c], so_far[d]
+        for j in range(len(best)):
+            first = _larger(to_a + edges[a, j], to_b + edges[b, j])
+            second = _larger(to_c + edges[c, j], to_d + edges[d, j])
+            best[j] = _larger(_larger(first, second), best[j])
+
+
+@njit(cache=True)
+def _larger(a: float, b: float) -> float:
+    return a if a > b else b  # `max` would also look for NaN
 
 
 @njit(cache=True)
 def extract_tubelets(edges: np.ndarray, alive: np.ndarray) -> np.ndarray:
     """Take best paths until a frame runs out of detections; return the (K, T) without a dummy."""
     frames, nodes = alive.shape
-    alive = alive.copy()
+    names = np.arange(frames * nodes).reshape(frames, nodes) % nodes
     left = alive[:, 1:].sum(axis=1)
     tubelets = np.empty((nodes, frames), np.int64)
-    count = 0
+    count, width = 0, 0
     while left.min() > 0:
+        needed = (left.max() // _BLOCK + 1) * _BLOCK
+        if width != needed:
+            width = needed
+            edges, alive, names = _without_used(edges, alive, names, width)
         path = best_path(edges, alive)
         for t in range(frames):
+            tubelets[count, t] = names[t, path[t]]
             if path[t] != DUMMY:
                 alive[t, path[t]] = False
                 left[t] -= 1
-        if path.min() != DUMMY:
-            tubelets[count] = path
-            count += 1
+        count += path.min() != DUMMY
     return tubelets[:count]
+
+
+@njit(cache=True)
+def _without_used(
+    edges: np.ndarray, alive: np.ndarray, names: np.ndarray, width: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The same graph in `width` nodes a frame. They keep their order, and so their ties."""
+    frames, nodes = alive.shape
+    kept = np.zeros((frames, width), np.uint64)  # the dummy, the live nodes, then padding
+    new_alive, new_names = np.zeros((frames, width), np.bool_), np.zeros((frames, width), np.int64)
+    for t in range(frames):
+        k = 0
+        for i in range(nodes):
+            if alive[t, i] or i == DUMMY:
+                kept[t, k], new_alive[t, k], new_names[t, k] = i, alive[t, i], names[t, i]
+                k += 1
+    new_edges = np.empty((frames - 1, width, width))
+    for t in range(frames - 1):
+        for i in range(width):
+            row = kept[t, i]
+            for j in range(width):
+                new_edges[t, i, j] = edges[t, row, kept[t + 1, j]]
+    return new_edges, new_alive, new_names

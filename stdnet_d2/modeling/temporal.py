@@ -1,28 +1,36 @@
 """The one streaming path: from a detector's output for each frame to that video's detections.
 
-Detectors hold no state. What spans frames happens here: LSTT's reference window, and STDnet-ST's
-tubelet linking, which serves any Detectron2 detector.
+Detectors hold no state. What spans frames happens here: LSTT's reference window, and linking,
+which serves any Detectron2 detector.
 """
 
 from collections import deque
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from detectron2.config import CfgNode, configurable
-from detectron2.structures import Instances
+from detectron2.structures import Boxes, Instances
 from torch import Tensor
 
 from ..data.records import BoxTable
 from ..data.references import ReferenceSampler
 from ..errors import InputError
-from ..linking import FrameDetections, History, TubeletLinker
+from ..linking import (
+    FrameDetections,
+    History,
+    TrackedDetections,
+    TrackLinker,
+    Tracks,
+    TubeletLinker,
+)
 from ..ops import correlate_regions
 from .lstt.window import ReferenceWindow
 
 
 class FrameResult(NamedTuple):
     frame: int
-    instances: Instances  # on the CPU, best first
+    instances: Instances  # on the CPU, best first; the track linker adds `track_ids`
     unlinked: Instances  # the same, before the linker
 
 
@@ -31,12 +39,16 @@ class VideoStream:
 
     @configurable
     def __init__(
-        self, *, linker: TubeletLinker | None, correlate: bool, window: ReferenceWindow | None
+        self,
+        *,
+        linker: TubeletLinker | TrackLinker | None,
+        correlate: bool,
+        window: ReferenceWindow | None,
     ) -> None:
         self.linker = linker
         self.correlate = correlate
         self.window = window
-        self._history = History()
+        self._history, self._tracks = History(), Tracks()
         self._regions: Tensor | None = None  # kept, so that a frame passes the network only once
         self._waiting: deque[int] = deque()
 
@@ -47,19 +59,9 @@ class VideoStream:
         correlate = linking.AFFINITY == "correlation"
         if linking.ENABLED and correlate and architecture != "STDnet":
             raise InputError("MODEL.LINKING.AFFINITY: only STDnet has regions to correlate")
-        if linking.ENABLED and linking.SUPPRESSION and not correlate:
-            raise InputError("MODEL.LINKING.SUPPRESSION needs MODEL.LINKING.AFFINITY correlation")
-        linker = TubeletLinker(
-            length=linking.LENGTH,
-            affinity_weight=linking.AFFINITY_WEIGHT,
-            steady_deviation=linking.STEADY_DEVIATION if linking.CONFIDENCE_VARIABILITY else None,
-            suppress=linking.SUPPRESSION,
-            # Where classes compete, an object's label may flicker, and its tubelet should not end.
-            per_class=not (architecture in ("STDnet", "LSTT") and cfg.MODEL.CLASSES_COMPETE),
-        )
         sampler = ReferenceSampler.for_config(cfg)
         return {
-            "linker": linker if linking.ENABLED else None,
+            "linker": _build_linker(cfg) if linking.ENABLED else None,
             "correlate": correlate,
             "window": ReferenceWindow(sampler, live) if sampler else None,
         }
@@ -91,15 +93,52 @@ class VideoStream:
             unlinked.pred_classes.numpy(),
             unlinked.pred_regions.numpy() if self.correlate else None,
         )
-        scores, self._history = self.linker.step(frame, self._history, correlation)
-        ranked, order = torch.from_numpy(scores).sort(descending=True, stable=True)
-        linked = unlinked[order]  # a copy, so the caller may edit it without touching the history
-        linked.scores = ranked
+        if isinstance(self.linker, TubeletLinker):
+            scores, self._history = self.linker.step(frame, self._history, correlation)
+            ranked, order = torch.from_numpy(scores).sort(descending=True, stable=True)
+            linked = unlinked[order]  # a copy, so that the caller's edits do not reach the history
+            linked.scores = ranked
+        else:
+            height, width = unlinked.image_size
+            tracked, self._tracks = self.linker.step(
+                frame, self._tracks, correlation, (width, height)
+            )
+            linked = _as_instances(tracked, (height, width))
         return FrameResult(index, linked, unlinked)
+
+
+def _build_linker(cfg: CfgNode) -> TubeletLinker | TrackLinker:
+    linking, architecture = cfg.MODEL.LINKING, cfg.MODEL.META_ARCHITECTURE
+    # Where classes compete, an object's label may flicker, and its links should not end.
+    per_class = not (architecture in ("STDnet", "LSTT") and cfg.MODEL.CLASSES_COMPETE)
+    if linking.METHOD == "tracks":
+        return TrackLinker(per_class)
+    if linking.SUPPRESSION and linking.AFFINITY != "correlation":
+        raise InputError("MODEL.LINKING.SUPPRESSION needs MODEL.LINKING.AFFINITY correlation")
+    return TubeletLinker(
+        length=linking.LENGTH,
+        affinity_weight=linking.AFFINITY_WEIGHT,
+        steady_deviation=linking.STEADY_DEVIATION if linking.CONFIDENCE_VARIABILITY else None,
+        suppress=linking.SUPPRESSION,
+        per_class=per_class,
+    )
+
+
+def _as_instances(tracked: TrackedDetections, image_size: tuple[int, int]) -> Instances:
+    order = np.argsort(-tracked.scores, kind="stable")
+    boxes, scores, classes, ids = (torch.from_numpy(column[order]) for column in tracked)
+    return Instances(
+        image_size,
+        pred_boxes=Boxes(boxes),
+        scores=scores.float(),
+        pred_classes=classes,
+        track_ids=ids,
+    )
 
 
 def as_table(instances: Instances, frame: int) -> BoxTable:
     """One frame's detections as rows of its video's results."""
     xywh = instances.pred_boxes.tensor.numpy().astype(float)
     xywh[:, 2:] -= xywh[:, :2]
-    return BoxTable.of(frame, xywh, instances.pred_classes.numpy(), instances.scores.numpy())
+    ids = instances.track_ids.numpy() if instances.has("track_ids") else -1
+    return BoxTable.of(frame, xywh, instances.pred_classes.numpy(), instances.scores.numpy(), ids)

@@ -1,0 +1,96 @@
+"""How a track's box, velocity and score follow its detections, and coast without them."""
+
+import numpy as np
+from numba import njit
+
+from .detections import NO_REGION, FrameDetections
+from .matching import UNMATCHED
+from .state import TRACK
+
+# The share that a new detection has in each running mean. A young track takes the plain mean.
+SIZE_RATE = 0.1
+SCORE_RATE = 0.1
+VELOCITY_RATE = 0.2
+PULL = 0.3  # the prediction's share in the centre, where it agrees with the detection
+JITTER = 0.2  # of the box's side; an error well beyond it is a manoeuvre, and is not smoothed
+SETTLED = 3  # hits, before which a track's velocity is mostly noise
+MOVING = 1.0  # px a frame
+MOTION_DECAY = 0.98  # a frame, so that an object that pauses is still known to move
+MISS_DECAY = 0.9  # of the score, for each missed frame
+MAX_MISSED = 10  # frames; a track with fewer hits waits only as many
+
+
+def as_records(frame: FrameDetections) -> np.ndarray:
+    """Each detection as a track seen once, with no id yet."""
+    found = np.zeros(len(frame.scores), TRACK)
+    x1, y1, x2, y2 = frame.boxes.T.astype(np.float64)
+    found["x"], found["y"], found["w"], found["h"] = (x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1
+    found["score"], found["class_id"] = frame.scores, frame.classes
+    found["region"], found["hits"] = frame.region_of_each(), 1
+    return found
+
+
+@njit(cache=True)
+def predict(tracks: np.ndarray) -> np.ndarray:
+    ahead = np.empty_like(tracks)
+    for i in range(len(tracks)):
+        ahead[i] = tracks[i]
+        ahead[i].x += ahead[i].vx
+        ahead[i].y += ahead[i].vy
+    return ahead
+
+
+@njit(cache=True)
+def advance(
+    tracks: np.ndarray,
+    found: np.ndarray,
+    track_of: np.ndarray,
+    pan: tuple[float, float],
+    last_id: int,
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """The next tracks, the row of `tracks` that each continues (or UNMATCHED), and the last id.
+
+    The detections' tracks come first, in their order; then those that were missed and wait on.
+    """
+    after = np.empty(len(found) + len(tracks), tracks.dtype)
+    origin = np.empty(len(after), np.int64)
+    seen = np.zeros(len(tracks), np.bool_)
+    for j, i in enumerate(track_of):
+        origin[j] = i
+        if i == UNMATCHED:
+            last_id += 1
+            after[j] = found[j]
+            after[j].id = last_id
+            after[j].vx, after[j].vy = pan
+        else:
+            after[j], seen[i] = tracks[i], True
+            _correct(after[j], found[j])
+    count = len(found)
+    for i, track in enumerate(tracks):
+        if not seen[i] and track.missed < min(track.hits, MAX_MISSED):
+            after[count], origin[count] = track, i
+            after[count].missed += 1
+            after[count].score *= MISS_DECAY
+            after[count].region = NO_REGION
+            count += 1
+    return after[:count], origin[:count], last_id
+
+
+@njit(cache=True)
+def _correct(track: np.record, box: np.record) -> None:
+    """An alpha-beta filter on the centre, and running means of the rest."""
+    dx, dy = box.x - track.x, box.y - track.y
+    rate = max(VELOCITY_RATE, 1 / track.hits) / (1 + track.missed)
+    track.vx += rate * dx
+    track.vy += rate * dy
+    track.hits += 1
+    surprise = (dx**2 + dy**2) / (JITTER**2 * max(track.w * track.h, 1.0))
+    pull = min(PULL, 1 - 2 / track.hits) / (1 + surprise)
+    track.x, track.y = box.x - pull * dx, box.y - pull * dy
+    track.w += max(SIZE_RATE, 1 / track.hits) * (box.w - track.w)
+    track.h += max(SIZE_RATE, 1 / track.hits) * (box.h - track.h)
+    track.score += max(SCORE_RATE, 1 / track.hits) * (box.score - track.score)
+    if track.hits > SETTLED:
+        speed = np.sqrt(track.vx**2 + track.vy**2)
+        track.motion = max(MOTION_DECAY * track.motion, min(speed / MOVING, 1.0))
+    track.missed, track.region = 0, box.region

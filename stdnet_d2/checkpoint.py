@@ -1,67 +1,27 @@
 """Checkpoints that are all a user needs: weights, config, classes and anchors in one file."""
 
+import io
 import logging
-import pickle
-import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
-import yaml
 from detectron2.checkpoint import DetectionCheckpointer
 from detectron2.config import CfgNode
 from detectron2.utils.file_io import PathManager
-from torch import nn
+from torch import Tensor, nn
 
-from .config import default_config
+from .config.loading import restore_config
 from .errors import InputError
 from .files import atomic_path
+from .weight_files import FORMAT_VERSION, read_checkpoint
 
-FORMAT_VERSION = 1
 _ANCHORS = "proposal_generator.anchor_sizes"
 # Layers whose shape follows the number of classes or of anchors.
 _OUTPUT_LAYERS = {"cls_score", "bbox_pred", "classify", "predictor"}
 
 logger = logging.getLogger(__name__)
-
-
-def read_checkpoint(path: str | Path) -> dict[str, Any]:
-    """Tensors and plain values only: reading a checkpoint runs no code from it."""
-    if not Path(path).is_file():
-        raise InputError(f"{path}: no such checkpoint")
-    try:
-        content = torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError) as error:
-        raise InputError(f"{path}: damaged, or not a checkpoint of tensors alone") from error
-    if not isinstance(content, dict):
-        raise InputError(f"{path}: not a checkpoint")
-    if content.get("format_version", 0) > FORMAT_VERSION:
-        raise InputError(
-            f"{path}: has format {content['format_version']}, and this version of stdnet_d2 "
-            f"reads up to {FORMAT_VERSION}: upgrade it"
-        )
-    return content if "model" in content else {"model": content}
-
-
-class _ArrayUnpickler(pickle.Unpickler):
-    _ALLOWED = re.compile(
-        r"numpy\.(ndarray|dtype|_?core\.(multiarray\.(_reconstruct|scalar)|numeric\._frombuffer))"
-        r"|collections\.OrderedDict|_codecs\.encode"
-    )
-
-    def find_class(self, module: str, name: str) -> Any:
-        if not self._ALLOWED.fullmatch(f"{module}.{name}"):
-            raise pickle.UnpicklingError(f"it calls {module}.{name}")
-        return super().find_class(module, name)
-
-
-def _require_arrays_alone(path: str) -> None:
-    """Detectron2's zoo is pickled, and its loader would run any code in such a file."""
-    try:
-        with open(path, "rb") as file:
-            _ArrayUnpickler(file, encoding="latin1").load()
-    except (pickle.UnpicklingError, EOFError) as error:
-        raise InputError(f"{path}: damaged, or not a file of arrays alone: {error}") from error
 
 
 def stored_config(path: str | Path) -> CfgNode | None:
@@ -71,13 +31,13 @@ def stored_config(path: str | Path) -> CfgNode | None:
     checkpoint = read_checkpoint(PathManager.get_local_path(str(path)))
     if "format_version" not in checkpoint:
         return None
-    cfg = default_config()
-    device = cfg.MODEL.DEVICE
-    # Detectron2's own keys differ between its versions.
-    cfg.set_new_allowed(True)
-    cfg.merge_from_other_cfg(CfgNode(yaml.safe_load(checkpoint["config"])))
-    cfg.set_new_allowed(False)
-    cfg.MODEL.DEVICE, cfg.MODEL.WEIGHTS = device, str(path)
+    if not isinstance(checkpoint.get("config"), str):
+        raise InputError(f"{path}: its config is missing")
+    try:
+        cfg = restore_config(checkpoint["config"])
+    except InputError as error:
+        raise InputError(f"{path}: in its config: {error}") from error
+    cfg.MODEL.WEIGHTS = str(path)
     return cfg
 
 
@@ -89,8 +49,13 @@ def adopt_fitted_settings(cfg: CfgNode, trained: CfgNode) -> None:
     cfg.MODEL.STDNET.ANCHOR_SIZES = trained.MODEL.STDNET.ANCHOR_SIZES
 
 
+def not_finite(tensors: Mapping[str, Tensor]) -> list[str]:
+    """The names of those that hold a NaN or an infinity."""
+    return [name for name, tensor in tensors.items() if not tensor.isfinite().all()]
+
+
 class Checkpointer(DetectionCheckpointer):
-    """Writes atomically, and refuses weights that would leave part of the model random.
+    """Writes atomically. Refuses weights that are NaN, or would leave part of the model random.
 
     Its files also load with Detectron2's `DetectionCheckpointer`.
     """
@@ -111,10 +76,16 @@ class Checkpointer(DetectionCheckpointer):
         finally:
             self._starting = False
 
+    def load(self, path: str, checkpointables: list[str] | None = None) -> dict[str, Any]:
+        # Later versions of Detectron2 take every path for a URL, and cut it at a "?".
+        return super(DetectionCheckpointer, self).load(path, checkpointables)
+
     def save(self, name: str, **extra: Any) -> None:
         if not self.save_to_disk:
             return
         weights = self.model.state_dict()
+        if broken := not_finite(weights):
+            raise FloatingPointError(f"{broken[0]} is no longer finite.")
         content = {
             "format_version": FORMAT_VERSION,
             "config": self.cfg.dump(),
@@ -125,18 +96,24 @@ class Checkpointer(DetectionCheckpointer):
             **extra,
         }
         path = Path(self.save_dir) / f"{name}.pth"
-        with atomic_path(path) as scratch, scratch.open("wb") as file:
-            torch.save(content, file)
-        with atomic_path(path.with_name("last_checkpoint")) as scratch:
-            scratch.write_text(path.name)
+        serialized = io.BytesIO()  # writing to a file itself, torch would garble "disk full"
+        torch.save(content, serialized)
+        with atomic_path(path) as scratch:
+            scratch.write_bytes(serialized.getbuffer())
+        self.tag_last_checkpoint(path.name)
         logger.info("Saved %s", path)
+
+    def tag_last_checkpoint(self, name: str) -> None:
+        """For Detectron2's tools. Resuming goes by the checkpoints themselves."""
+        with atomic_path(Path(self.save_dir) / "last_checkpoint") as scratch:
+            scratch.write_text(name)
 
     def _load_file(self, filename: str) -> dict[str, Any]:
         self._path = filename
-        if filename.endswith(".pkl"):
-            _require_arrays_alone(filename)
-            return super()._load_file(filename)
-        return read_checkpoint(filename)
+        checkpoint = read_checkpoint(filename)
+        if broken := not_finite(checkpoint["model"]):
+            raise InputError(f"{filename}: holds weights that are not finite, such as {broken[0]}")
+        return checkpoint
 
     def _load_model(self, checkpoint: dict[str, Any]) -> Any:
         self._ours = "format_version" in checkpoint
@@ -150,7 +127,7 @@ class Checkpointer(DetectionCheckpointer):
         if self._starting:
             # A feature pyramid is in the backbone too, but is new by design.
             faults = {key for key in unfilled if key.startswith("backbone.") and "fpn" not in key}
-            faults |= {key for key in misshapen if key.split(".")[-2] not in _OUTPUT_LAYERS}
+            faults |= {key for key in misshapen if _OUTPUT_LAYERS.isdisjoint(key.split(".")[-2:-1])}
         else:  # others' weights may hold more than is needed, such as a mask head
             faults = unfilled | set(incompatible.unexpected_keys if self._ours else ())
         if faults:

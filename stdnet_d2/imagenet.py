@@ -29,7 +29,9 @@ class TimmHandler(PathHandler):
         from safetensors.torch import load_file
 
         name = path.removeprefix(PREFIX)
-        converted = Path(torch.hub.get_dir()) / "stdnet_d2" / f"{Path(name).name}.pth"
+        if not re.fullmatch(r"\w[\w.-]*", name):
+            raise InputError(f"{path}: not the name of a timm model, such as resnet50.tv_in1k")
+        converted = Path(torch.hub.get_dir()) / "stdnet_d2" / f"{name}.pth"
         if not converted.is_file():
             try:
                 original = hf_hub_download(f"timm/{name}", "model.safetensors")

@@ -14,6 +14,9 @@ def zoo_names() -> list[str]:
 def find_checkpoint(model: str | Path) -> str:
     """The location of a zoo model, a checkpoint file, or weights such as timm://resnet50.tv_in1k."""
     model = str(model)
+    if "://" in model and ".." in model.split("/"):
+        # A download is stored under the path in its address.
+        raise InputError(f"{model}: an address with .. in it is not fetched")
     if "://" in model or Path(model).is_file():
         return model
     if model in zoo_names():

@@ -1,88 +1,124 @@
-"""Reading a config safely, and checking it."""
+"""Configs from a file, from a checkpoint and from KEY VALUE pairs. None of them can run code."""
 
+import math
+import re
+from ast import literal_eval
 from collections.abc import Sequence
+from contextlib import suppress
+from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
-import yaml
 from detectron2.config import CfgNode
 
 from ..errors import InputError
+from .bases import CONFIGS, read_layers
+from .checks import check_config, leaves
 from .keys import default_config
+from .yaml_text import flatten, parse_settings
 
-_PACKAGE = Path(__file__).parents[1]
-# Inside an installed package, or beside it in a checkout.
-CONFIGS = (_PACKAGE if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent) / "configs"
+__all__ = ["CONFIGS", "load_config", "restore_config", "with_overrides"]
 
-_CHOICES = {
-    "MODEL.STDNET.PADDING": ("batch", "strip"),
-    "MODEL.LINKING.METHOD": ("tubelets", "tracks"),
-    "MODEL.LINKING.AFFINITY": ("iou", "correlation"),
-    "MODEL.LSTT.SAMPLER": ("progressive", "uniform", "random"),
-    "MODEL.RPN.BBOX_REG_LOSS_TYPE": ("smooth_l1", "giou"),
-    "MODEL.ROI_BOX_HEAD.BBOX_REG_LOSS_TYPE": ("smooth_l1", "giou"),
-    "INPUT.FORMAT": ("BGR", "RGB"),
-    "INPUT.RANDOM_FLIP": ("horizontal", "vertical", "none"),
-    "SOLVER.OPTIMIZER": ("SGD", "AdamW"),
-    "TEST.PRECISION": ("auto", "bf16", "fp32", "plain"),
-    "TEST.PROTOCOL": ("coco", "visdrone", "uavdt"),
+# Values that a `_BASE_` may not pass on, because whoever reads the config would not see them.
+_NOT_INHERITED = {
+    "MODEL.WEIGHTS": r"^(?!timm://|detectron2://).*://",
+    "OUTPUT_DIR": r"^[/~]|(^|/)\.\.(/|$)",
 }
+# What a checkpoint says of the machine that wrote it.
+_NOT_RESTORED = "MODEL.DEVICE", "MODEL.WEIGHTS", "OUTPUT_DIR"
 
 
 def load_config(config_file: str | Path, overrides: Sequence[str] = ()) -> CfgNode:
     """Read a YAML file, or one of ours such as "UAVDT/stdnet_st.yaml", then KEY VALUE pairs."""
-    candidates = Path(config_file), CONFIGS / str(config_file).removeprefix("configs/")
-    path = next((p for p in candidates if p.is_file()), None)
-    if path is None:
-        raise InputError(f"{config_file}: no such config file, here or in {CONFIGS}")
     cfg = default_config()
-    try:
-        cfg.merge_from_file(str(path), allow_unsafe=False)
-    except (yaml.YAMLError, KeyError, ValueError, TypeError, AssertionError) as error:
-        raise InputError(f"{path}: {error}") from error
+    layers = read_layers(config_file)
+    for path, settings in layers:
+        try:
+            for key, value in settings.items():
+                _set(cfg, key, value)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
+    values, in_sight = dict(flatten(cfg)), {*layers[-1][1], *overrides[::2]}
+    for key, pattern in _NOT_INHERITED.items():
+        if key not in in_sight and re.search(pattern, values[key], re.DOTALL):
+            raise InputError(
+                f"{config_file}: a _BASE_ may not set {key} to {values[key]}. "
+                "If you want that, set it in this file or on the command line"
+            )
     return with_overrides(cfg, overrides)
+
+
+def restore_config(text: str) -> CfgNode:
+    """The config that a checkpoint stores as `text`, without its device, weights and folder."""
+    cfg = default_config()
+    # Detectron2's own keys differ between its versions.
+    known = dict(flatten(cfg)).keys() - set(_NOT_RESTORED)
+    for key, value in parse_settings(text).items():
+        if key in known:
+            _set(cfg, key, value)
+    check_config(cfg)
+    return cfg
 
 
 def with_overrides(cfg: CfgNode, overrides: Sequence[str]) -> CfgNode:
     """Apply KEY VALUE pairs to `cfg`, and check the result."""
+    if flag := next((key for key in overrides[::2] if key.startswith("--")), None):
+        raise InputError(f"{flag} goes before the KEY VALUE settings")
     if len(overrides) % 2:
         raise InputError(f"settings come in KEY VALUE pairs, but got: {' '.join(overrides)}")
     for key, value in zip(overrides[::2], overrides[1::2], strict=True):
-        if key in ("DATASETS.TRAIN", "DATASETS.TEST") and not value.startswith(("(", "[")):
-            value = repr((value,))  # one dataset needs no tuple syntax
-        elif key in ("OUTPUT_DIR", "MODEL.WEIGHTS"):
-            value = repr(value)  # a folder named 2024 is no number
-        try:
-            cfg.merge_from_list([key, value])
-        except (ValueError, AssertionError) as error:
-            raise InputError(f"{key} {value}: {error}") from error
-    _check(cfg)
+        _set(cfg, key, value)
+    check_config(cfg)
     return cfg
 
 
-def _check(cfg: CfgNode) -> None:
-    for key, choices in _CHOICES.items():
-        value = cfg
-        for part in key.split("."):
-            value = value[part]
-        if value not in choices:
-            raise InputError(f"{key} is {value!r}; choose from {', '.join(choices)}")
-    stdnet = cfg.MODEL.STDNET
-    if cfg.MODEL.META_ARCHITECTURE == "STDnet" and cfg.MODEL.RESNETS.DEPTH != 50:
-        raise InputError("STDnet's depth is MODEL.RESNETS.STAGE_BLOCKS, such as [3, 4, 23, 3]")
-    if stdnet.REGION_SIZE % 4 or stdnet.REGION_SIZE < 24:
-        raise InputError("MODEL.STDNET.REGION_SIZE must be a multiple of 4, and at least 24")
-    if any(len(size) != 2 or min(size) <= 0 for size in stdnet.ANCHOR_SIZES):
-        raise InputError("MODEL.STDNET.ANCHOR_SIZES must be [[width, height], ...], all above 0")
-    if 0 < cfg.INPUT.TRAIN_CROP_SIZE < stdnet.REGION_SIZE:
-        raise InputError("INPUT.TRAIN_CROP_SIZE must be at least MODEL.STDNET.REGION_SIZE")
-    if cfg.MODEL.LINKING.LENGTH < 1:
-        raise InputError("MODEL.LINKING.LENGTH must be at least 1")
-    lstt = cfg.MODEL.LSTT
-    if lstt.LONG_TERM_FRAMES and not lstt.SHORT_TERM_FRAMES:
-        raise InputError("MODEL.LSTT.LONG_TERM_FRAMES act through SHORT_TERM_FRAMES, which is 0")
-    if lstt.SHORT_TERM_FRAMES + lstt.LONG_TERM_FRAMES > 20:
-        raise InputError(
-            "MODEL.LSTT takes up to 20 reference frames: their reach doubles every two"
-        )
-    if lstt.CHANNELS % (4 * lstt.HEADS):
-        raise InputError("MODEL.LSTT.CHANNELS must be a multiple of 4 × HEADS")
+def _set(cfg: CfgNode, key: str, value: Any) -> None:
+    *sections, name = key.split(".")
+    node: Any = cfg
+    for section in sections:
+        node = node.get(section) if isinstance(node, dict) else None
+    if not isinstance(node, dict) or name not in node:
+        raise InputError(f"{key}: no such config key{_suggestion(cfg, key)}")
+    if isinstance(node[name], dict):
+        raise InputError(f"{key} is a section of keys, and takes no value")
+    if key in ("DATASETS.TRAIN", "DATASETS.TEST") and isinstance(value, str):
+        value = value if value.startswith(("(", "[")) else (value,)  # one needs no tuple syntax
+    decoded = _decode(value, node[name])
+    if not _fits(decoded, node[name]):
+        raise InputError(f"{key} takes a value such as {node[name]!r}, not {value!r:.80}")
+    node[name] = decoded
+
+
+def _suggestion(cfg: CfgNode, key: str) -> str:
+    keys, wanted = [known for known, _ in flatten(cfg)], key.upper()[:100]
+    # The right name in the wrong section is as common as a slip of the finger.
+    namesakes = [known for known in keys if known.split(".")[-1] == wanted.split(".")[-1]]
+    nearest = (
+        get_close_matches(wanted, keys, 1, 0.9)
+        or get_close_matches(wanted, namesakes, 1, 0)
+        or get_close_matches(wanted, keys, 1)
+    )
+    return f"; did you mean {nearest[0]}?" if nearest else ""
+
+
+def _decode(value: Any, current: Any) -> Any:
+    """As Detectron2 does, but text stays text: a folder named 2024 is no number."""
+    if isinstance(value, str) and (not isinstance(current, str) or value.startswith(("'", '"'))):
+        with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            value = literal_eval(value)
+    if isinstance(current, list | tuple) and isinstance(value, list | tuple):
+        return type(current)(value)
+    if isinstance(current, float) and type(value) is int and abs(value) < 2**63:
+        return float(value)
+    return value
+
+
+def _fits(value: Any, current: Any) -> bool:
+    """Of the current value's type, and made of numbers and text alone."""
+    kinds, current_kinds = ({type(leaf) for leaf in leaves(v)} for v in (value, current))
+    return (
+        (current is None or type(value) is type(current))
+        and kinds <= {bool, int, float, str} | current_kinds
+        and not (str in kinds and current_kinds and current_kinds <= {int, float})
+        and not any(isinstance(leaf, float) and math.isnan(leaf) for leaf in leaves(value))
+    )

@@ -11,20 +11,30 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--eval-only", action="store_true", help="score MODEL.WEIGHTS on DATASETS.TEST")
     add("--resume", action="store_true", help="continue from the last checkpoint in OUTPUT_DIR")
     add("--num-gpus", type=int, default=1, help="GPUs on each machine")
-    add("--num-machines", type=int, default=1)
-    add("--machine-rank", type=int, default=0)
+    add("--num-machines", type=int, default=1, help="machines that train together")
+    add("--machine-rank", type=int, default=0, help="this machine's number, from 0")
     add("--dist-url", default="auto", help="tcp://HOST:PORT of machine 0")
     add("opts", nargs=REMAINDER, metavar="KEY VALUE", help="settings that override the config")
 
 
 def run(args: Namespace) -> None:
     import torch
-    from detectron2.engine import launch
 
+    from ..engine.processes import launch_processes, under_torchrun
     from ..engine.run import run as run_process
 
-    if args.num_gpus > max(torch.cuda.device_count(), 1):
+    if args.num_gpus < 1 or not 0 <= args.machine_rank < args.num_machines:
+        raise InputError("--num-gpus is at least 1, and --machine-rank is below --num-machines")
+    if args.num_gpus * args.num_machines == 1:
+        run_process(args)
+        return
+    if under_torchrun():
+        raise InputError("torchrun has started the processes: drop --num-gpus and --num-machines")
+    if args.num_machines > 1 and args.dist_url == "auto":
+        raise InputError("several machines need --dist-url tcp://HOST:PORT of machine 0")
+    if args.num_gpus > torch.cuda.device_count():
         raise InputError(
-            f"--num-gpus {args.num_gpus}: this machine has {torch.cuda.device_count()}"
+            f"--num-gpus {args.num_gpus}: this machine has {torch.cuda.device_count()}. "
+            "For several processes on CPUs, use torchrun"
         )
-    launch(run_process, args.num_gpus, args.num_machines, args.machine_rank, args.dist_url, (args,))
+    launch_processes(run_process, args)

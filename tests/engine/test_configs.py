@@ -1,0 +1,112 @@
+import random
+
+import pytest
+import yaml
+
+from stdnet_d2.config import CONFIGS, default_config, load_config
+from stdnet_d2.errors import InputError
+
+ALIAS_BOMB = "a0: &a0 {k: v}\n" + "".join(
+    f"a{n + 1}: &a{n + 1} {{<<: [{', '.join([f'*a{n}'] * 40)}]}}\n" for n in range(6)
+)
+
+
+@pytest.fixture
+def load(tmp_path):
+    def write_and_load(text, *overrides, **others):
+        for name, content in {"top": text, **others}.items():
+            (tmp_path / f"{name}.yaml").write_text(content)
+        return load_config(tmp_path / "top.yaml", overrides)
+
+    return write_and_load
+
+
+def test_our_configs_read_as_detectron2_reads_them():
+    for path in CONFIGS.glob("*/*.yaml"):
+        if not path.name.startswith("Base"):
+            expected = default_config()
+            expected.merge_from_file(str(path))
+            assert load_config(path) == expected, path
+
+
+def test_a_dumped_config_reads_back(load):
+    cfg = load("_BASE_: stdnet_st_lite.yaml", "OUTPUT_DIR", "2024", "SOLVER.BASE_LR", "1")
+    assert (cfg.OUTPUT_DIR, cfg.SOLVER.BASE_LR, cfg.SOLVER.OPTIMIZER) == ("2024", 1.0, "AdamW")
+    assert yaml.safe_load(load(cfg.dump()).dump()) == yaml.safe_load(cfg.dump())
+
+
+@pytest.mark.parametrize(
+    ("key", "meant"),
+    [
+        ("SOLVER.MAX_ITERS", "SOLVER.MAX_ITER"),
+        ("MODEL.WEIGHT", "MODEL.WEIGHTS"),
+        ("SOLVR.BASE_LR", "SOLVER.BASE_LR"),
+        ("base_lr", "SOLVER.BASE_LR"),
+    ],
+)
+def test_a_misspelt_key_gets_a_suggestion(load, key, meant):
+    nested = "1"
+    for part in reversed(key.split(".")):
+        nested = f"{{{part}: {nested}}}"
+    for arguments in [nested], ["", key, "1"]:
+        with pytest.raises(InputError, match=rf"{key}: no such config key; did you mean {meant}\?"):
+            load(*arguments)
+
+
+REFUSED = {
+    "inherits from itself": "_BASE_: top.yaml",
+    "over 64 files": f"_BASE_: [{'Base-ST.yaml, ' * 70}]",
+    "are not fetched": "_BASE_: http://127.0.0.1:0/a.yaml",
+    "no such config file": "_BASE_: .",
+    "could not determine a constructor": "SEED: !!python/name:os.getcwd",
+    "aliases expand": ALIAS_BOMB,
+    "more than 16 deep": "SEED: &a [*a]",
+    "16 deep": "SEED: " + "[" * 600,
+    "up to 256,000 characters": "#" * 300_000,
+    "up to 20,000 characters": "SEED: 1" + ":1" * 20_000,
+    "there twice": "SOLVER: {MAX_ITER: 1}\nSOLVER: {BASE_LR: 0.1}",
+    "is a mapping": "[1]",
+    "is a section": "SOLVER: 1",
+    "SEED takes": "SEED: __import__('os').getpid()",
+    "MAX_ITER takes": f"SOLVER: {{MAX_ITER: '{'-' * 10_000}1'}}",
+    "STEPS takes": "SOLVER: {STEPS: '({[]: 1},)'}",
+    "PIXEL_MEAN takes": "MODEL: {PIXEL_MEAN: [a, b, c]}",
+    "BASE_LR takes": "SOLVER: {BASE_LR: .nan}",
+    "WEIGHTS takes": "MODEL: {WEIGHTS: }",
+    "may be up to 100": "MODEL: {RESNETS: {STAGE_BLOCKS: [1, 1000000000, 1, 1]}}",
+    "may be up to 8,192": "MODEL: {LSTT: {HIDDEN: 99999}}",
+    "at least 1": "SOLVER: {CHECKPOINT_PERIOD: 0}",
+    "choose from .*STDnet": "MODEL: {META_ARCHITECTURE: STDNet}",
+}
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_a_bad_config_is_refused_with_its_cause(load, message):
+    with pytest.raises(InputError, match=message):
+        load(REFUSED[message])
+
+
+@pytest.mark.parametrize(
+    ("key", "base"),
+    [
+        ("MODEL.WEIGHTS", "MODEL: {WEIGHTS: 'http://127.0.0.1:0/a.pth'}"),
+        ("OUTPUT_DIR", "OUTPUT_DIR: /somewhere"),
+        ("OUTPUT_DIR", "OUTPUT_DIR: output/../../somewhere"),
+    ],
+)
+def test_a_base_chooses_no_download_and_no_outside_folder(load, key, base):
+    with pytest.raises(InputError, match=f"a _BASE_ may not set {key}"):
+        load("_BASE_: base.yaml", base=base)
+    load("_BASE_: base.yaml", key, "mine")
+    load(base)
+
+
+def test_mangled_configs_load_or_are_refused(load):
+    rng, text = random.Random(0), (CONFIGS / "Base-Video.yaml").read_text()
+    scraps = [*"[]{}:&*!'\"\n -\0", "!!int ", "!!set ", "!!bool ", "<<: ", "2020-13-01", "? "]
+    for _ in range(150):
+        at = rng.randrange(len(text))
+        try:
+            load(text[:at] + rng.choice(scraps) + text[at + rng.randrange(8) :])
+        except InputError as error:
+            assert str(error)

@@ -1,0 +1,55 @@
+import math
+
+import pytest
+import torch
+
+from stdnet_d2.checkpoint import not_finite, read_checkpoint
+from stdnet_d2.engine.trainer import Trainer
+
+
+def nan_loss(model):
+    model.register_forward_hook(lambda _, __, losses: {**losses, "loss_x": torch.tensor(math.nan)})
+
+
+def nan_gradient(model):
+    next(model.parameters()).register_hook(lambda gradient: gradient * math.nan)
+
+
+def nan_pixels(model):
+    def spoil(_, inputs):
+        inputs[0][1]["image"] = inputs[0][1]["image"] * math.nan
+
+    model.register_forward_pre_hook(spoil)
+
+
+def nan_statistics(model):
+    next(b for name, b in model.named_buffers() if "running_var" in name).fill_(math.nan)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (nan_loss, r"loss_x is nan\. The batch held clip frame 0, clip frame 1\."),
+        (nan_gradient, r"the gradient of \S+ is not finite\. The batch held clip frame 0, clip"),
+        (nan_pixels, r"not finite in clip frame 1\."),
+        (nan_statistics, r"running_var is no longer finite"),
+    ],
+)
+def test_a_nan_stops_training_with_its_cause_and_is_never_saved(
+    run, tiny, tmp_path, monkeypatch, spoil, message
+):
+    def name_frames(_, inputs):
+        for number, sample in enumerate(inputs[0]):
+            sample["source"] = f"clip frame {number}"
+
+    def before_step(trainer):
+        if trainer.iter == 2:
+            trainer.model.register_forward_pre_hook(name_frames)
+            spoil(trainer.model)
+
+    monkeypatch.setattr(Trainer, "before_step", before_step)
+    with pytest.raises(SystemExit, match=f"diverged at iteration 2: .*{message}"):
+        run("SOLVER.MAX_ITER", 3, "DATASETS.TEST", tiny / "one")
+    (saved,) = (tmp_path / "run").glob("*.pth")
+    assert not not_finite(read_checkpoint(saved)["model"])
+    assert not (tmp_path / "run/inference").exists()

@@ -1,7 +1,10 @@
 """Very small object detection in video, on Detectron2."""
 
+import warnings
 from importlib import import_module
 from typing import Any
+
+from .requirements import require_detectron2
 
 # Resolved on first use, so that commands without a model never import torch.
 _EXPORTS = {
@@ -15,8 +18,13 @@ _EXPORTS = {
 }
 __all__ = list(_EXPORTS)
 
+# PyTorch's notes on two calls inside Detectron2. No user can act on them.
+warnings.filterwarnings("ignore", "torch.meshgrid: in an upcoming release", UserWarning)
+warnings.filterwarnings("ignore", "TypedStorage is deprecated", UserWarning, "detectron2")
+
 
 def __getattr__(name: str) -> Any:
     if name not in _EXPORTS:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    require_detectron2()
     return getattr(import_module(f".{_EXPORTS[name]}", __name__), name)

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from ..errors import InputError
+from ..requirements import require_detectron2
 
 COMMANDS = {
     "train": "train a model, or score one with --eval-only",
@@ -40,11 +41,10 @@ def main(argv: Sequence[str] | None = None) -> None:
     except (InputError, OSError) as error:
         sys.exit(f"stdnet-d2 {args.command}: error: {error}")
     except ModuleNotFoundError as error:
-        if error.name not in ("detectron2", "torch"):
-            raise
-        sys.exit(
-            f"stdnet-d2 {args.command} needs Detectron2: run `make setup` in a checkout, "
-            "or `conda install -c conda-forge detectron2`"
-        )
+        try:
+            require_detectron2()  # it brings torch and more, so any of them may be missed first
+        except ModuleNotFoundError as advice:
+            sys.exit(f"stdnet-d2 {args.command}: error: {error}: {advice}")
+        raise
     except KeyboardInterrupt:
         sys.exit(130)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from detectron2.checkpoint import DetectionCheckpointer
 from detectron2.config import CfgNode
 from detectron2.utils.file_io import PathManager
@@ -18,6 +19,7 @@ from .files import atomic_path
 from .weight_files import FORMAT_VERSION, read_checkpoint
 
 _ANCHORS = "proposal_generator.anchor_sizes"
+_STEM = "backbone.stem.conv1.weight"
 # Layers whose shape follows the number of classes or of anchors.
 _OUTPUT_LAYERS = {"cls_score", "bbox_pred", "classify", "predictor"}
 
@@ -119,7 +121,15 @@ class Checkpointer(DetectionCheckpointer):
         self._ours = "format_version" in checkpoint
         if self._starting:
             checkpoint["model"].pop(_ANCHORS, None)  # those fitted to the new data stay
+            self._widen_stem(checkpoint["model"])
         return super()._load_model(checkpoint)
+
+    def _widen_stem(self, weights: dict[str, Tensor]) -> None:
+        """Weights for colour alone can start a model that also takes motion, at first unheeded."""
+        for key in weights.keys() & {_STEM, _STEM.removeprefix("backbone.")}:
+            if weights[key].shape[1:2] == (3,):
+                motion = len(self.cfg.INPUT.MOTION_LAGS)
+                weights[key] = F.pad(weights[key], (0, 0, 0, 0, 0, motion))
 
     def _log_incompatible_keys(self, incompatible: Any) -> None:
         misshapen = {key for key, *_ in incompatible.incorrect_shapes}

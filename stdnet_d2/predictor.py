@@ -8,13 +8,15 @@ import torch
 from detectron2.config import CfgNode
 from detectron2.modeling import build_model
 from detectron2.structures import Instances
+from torch import nn
 
 from .checkpoint import Checkpointer, adopt_fitted_settings, stored_config
-from .data.loaders import model_input
+from .config import with_overrides
+from .data.loaders import VideoInputs
 from .errors import InputError
+from .export.runtimes import fastest_form
 from .model_zoo import find_checkpoint
 from .modeling.temporal import FrameResult, VideoStream
-from .modeling.tuning import tune_for_inference
 
 
 class VideoPredictor:
@@ -25,50 +27,60 @@ class VideoPredictor:
 
     Args:
         model: a zoo name, a checkpoint, or a config whose MODEL.WEIGHTS is trained.
+        runtime: overrides TEST.RUNTIME: "torch", "onnxruntime" or "openvino".
 
     Attributes:
         classes: the names that `pred_classes` index.
     """
 
-    def __init__(self, model: str | Path | CfgNode = "stdnet_st_lite") -> None:
-        self.cfg = _resolve(model)
-        detector = build_model(self.cfg).eval()
-        Checkpointer(detector, self.cfg).load(self.cfg.MODEL.WEIGHTS)
-        self.model = tune_for_inference(detector, self.cfg.TEST.PRECISION)
+    def __init__(
+        self, model: str | Path | CfgNode = "stdnet_st_lite", runtime: str | None = None
+    ) -> None:
+        self.cfg = resolve_config(model)
+        if runtime:
+            with_overrides(self.cfg, ["TEST.RUNTIME", runtime])
+        self.model = fastest_form(load_detector(self.cfg), self.cfg)
         numbers = map(str, range(1, self.cfg.MODEL.ROI_HEADS.NUM_CLASSES + 1))
         self.classes: list[str] = list(self.cfg.DATASETS.CLASSES or numbers)
         self.reset()
 
     def reset(self) -> None:
-        self._stream = VideoStream(self.cfg, live=True)
+        self._live = VideoInputs(self.cfg), VideoStream(self.cfg, live=True)
 
     def __call__(self, frame: np.ndarray) -> Instances:
-        """(H, W, 3) uint8 -> `pred_boxes`, `scores` and `pred_classes` on the CPU, best first."""
-        (result,) = self._push(self._stream, 0, frame)
+        """(H, W, 3) uint8 -> `pred_boxes`, `scores` and `pred_classes` on the CPU, best first.
+
+        With the track linker, also `track_ids`.
+        """
+        (result,) = self._push(*self._live, 0, frame)
         return result.instances
 
     def detect_video(self, frames: Iterable[np.ndarray]) -> Iterator[Instances]:
         """The detections of each frame of one whole video, in order; they may trail the input."""
-        stream = VideoStream(self.cfg, live=False)
+        as_input, stream = VideoInputs(self.cfg), VideoStream(self.cfg, live=False)
         for index, frame in enumerate(frames):
-            yield from (result.instances for result in self._push(stream, index, frame))
+            yield from (result.instances for result in self._push(as_input, stream, index, frame))
         yield from (result.instances for result in stream.finish())
 
     @torch.no_grad()
-    def _push(self, stream: VideoStream, index: int, frame: np.ndarray) -> list[FrameResult]:
+    def _push(
+        self, as_input: VideoInputs, stream: VideoStream, index: int, frame: np.ndarray
+    ) -> list[FrameResult]:
         shape, dtype = getattr(frame, "shape", ()), getattr(frame, "dtype", type(frame))
         if dtype != np.uint8 or shape[2:] != (3,) or 0 in shape:
             raise InputError(
                 f"a frame is a BGR uint8 array of shape (H, W, 3), not {dtype} {shape}"
             )
-        inputs = {
-            **model_input(frame, self.cfg.INPUT.FORMAT, self.cfg.INPUT.MAX_FRAME_SIDE),
-            "frame_id": index,
-        }
-        return stream.push(index, self.model([inputs])[0])
+        return stream.push(index, self.model([{**as_input(frame), "frame_id": index}])[0])
 
 
-def _resolve(model: str | Path | CfgNode) -> CfgNode:
+def load_detector(cfg: CfgNode) -> nn.Module:
+    detector = build_model(cfg).eval()
+    Checkpointer(detector, cfg).load(cfg.MODEL.WEIGHTS)
+    return detector
+
+
+def resolve_config(model: str | Path | CfgNode) -> CfgNode:
     if not isinstance(model, CfgNode):
         cfg = stored_config(find_checkpoint(model))
         if cfg is None:

@@ -19,6 +19,7 @@ COMMANDS = {
     "evaluate": "score saved results against a dataset's labels",
     "link": "rescore any detector's saved results along tubelets",
     "inspect": "describe a dataset and find faults in its labels",
+    "export": "write a lite model as an ONNX file",
 }
 
 

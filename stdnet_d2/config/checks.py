@@ -12,6 +12,7 @@ from .yaml_text import flatten
 
 _CHOICES = {
     "MODEL.STDNET.PADDING": ("batch", "strip"),
+    "MODEL.STDNET.HEAD": ("anchors", "cells"),
     "MODEL.LINKING.METHOD": ("tubelets", "tracks"),
     "MODEL.LINKING.AFFINITY": ("iou", "correlation"),
     "MODEL.LSTT.SAMPLER": ("progressive", "uniform", "random"),
@@ -22,6 +23,7 @@ _CHOICES = {
     "SOLVER.LR_SCHEDULER_NAME": ("WarmupMultiStepLR", "WarmupCosineLR"),
     "SOLVER.OPTIMIZER": ("SGD", "AdamW"),
     "TEST.PRECISION": ("auto", "bf16", "fp32", "plain"),
+    "TEST.RUNTIME": ("auto", "torch", "onnxruntime", "openvino"),
     "TEST.PROTOCOL": ("coco", "visdrone", "uavdt"),
 }
 _REGISTRIES = {
@@ -34,6 +36,7 @@ _LIMITS = {
     r"MODEL\..*(BLOCKS|LAYERS|LEVELS|NUM_CONVS?|NUM_FC)": 100,
     r"MODEL\..*(CHANNELS|HIDDEN|DIMS?|GROUPS?|HEADS|POINTS|RESOLUTION|REGION_SIZE)": 8192,
     r"MODEL\..*": 1_000_000,
+    "INPUT.MOTION_LAGS": 300,
     "SEED": 2**31,
 }
 _POSITIVE = (
@@ -41,6 +44,7 @@ _POSITIVE = (
     "SOLVER.CHECKPOINT_PERIOD",
     "SOLVER.IMS_PER_BATCH",
     "MODEL.LSTT.HEADS",
+    "MODEL.STDNET.MAX_REGIONS",
 )
 
 
@@ -84,6 +88,11 @@ def _check_models(cfg: CfgNode) -> None:
         raise InputError("MODEL.STDNET.ANCHOR_SIZES must be [[width, height], ...], all above 0")
     if 0 < cfg.INPUT.TRAIN_CROP_SIZE < stdnet.REGION_SIZE:
         raise InputError("INPUT.TRAIN_CROP_SIZE must be at least MODEL.STDNET.REGION_SIZE")
+    lags = cfg.INPUT.MOTION_LAGS
+    if len(lags) > 8 or not all(isinstance(lag, int) and lag > 0 for lag in lags):
+        raise InputError("INPUT.MOTION_LAGS must be up to 8 whole numbers above 0, such as [4, 16]")
+    if lags and cfg.MODEL.META_ARCHITECTURE != "STDnet":
+        raise InputError("INPUT.MOTION_LAGS: only STDnet takes motion as input")
     if cfg.MODEL.LINKING.LENGTH < 1:
         raise InputError("MODEL.LINKING.LENGTH must be at least 1")
     lstt = cfg.MODEL.LSTT

@@ -33,12 +33,16 @@ def fit_config(cfg: CfgNode, dataset: Dataset) -> CfgNode:
     if cfg.MODEL.META_ARCHITECTURE == "STDnet":
         stdnet = cfg.MODEL.STDNET
         fits = sizes.max(axis=1) <= stdnet.REGION_SIZE
-        if not fits.any():
+        if not stdnet.COARSE_CHANNELS:
+            logger.info(
+                "Boxes with a side over %d px, ignored: %d", stdnet.REGION_SIZE, (~fits).sum()
+            )
+        if not fits.any() and (stdnet.HEAD == "anchors" or not stdnet.COARSE_CHANNELS):
             raise InputError(
                 f"{dataset.name}: no object fits a region: raise MODEL.STDNET.REGION_SIZE"
             )
-        if not stdnet.ANCHOR_SIZES:
-            stdnet.ANCHOR_SIZES = fit_anchors(sizes[fits], stdnet.NUM_ANCHORS).tolist()
-        logger.info("Boxes with a side over %d px, ignored: %d", stdnet.REGION_SIZE, (~fits).sum())
-        logger.info("Anchors: %s", stdnet.ANCHOR_SIZES)
+        if stdnet.HEAD == "anchors":
+            if not stdnet.ANCHOR_SIZES:
+                stdnet.ANCHOR_SIZES = fit_anchors(sizes[fits], stdnet.NUM_ANCHORS).tolist()
+            logger.info("Anchors: %s", stdnet.ANCHOR_SIZES)
     return cfg

@@ -25,7 +25,8 @@ from ..data.loaders import build_video_test_loader, build_video_train_loader
 from ..data.selection import load_training_set
 from ..errors import InputError
 from ..evaluation.evaluator import VideoEvaluator
-from ..modeling.tuning import reuse_large_buffers, tune_for_inference
+from ..export.runtimes import fastest_form
+from ..modeling.tuning import reuse_large_buffers
 from .fitting import fit_config
 from .folder import last_checkpoint
 from .processes import failing_together
@@ -190,7 +191,7 @@ class Trainer(DefaultTrainer):
             # Each process has its own batch statistics. Checkpoints hold those of the first.
             for buffer in model.buffers():
                 torch.distributed.broadcast(buffer, 0)
-        model = tune_for_inference(model, cfg.TEST.PRECISION)
+        model = fastest_form(model, cfg)
         results = OrderedDict()
         for i, name in enumerate(cfg.DATASETS.TEST):
             with failing_together():

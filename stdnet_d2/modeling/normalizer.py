@@ -1,8 +1,10 @@
 """From uint8 images to one normalised, channels-last batch."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 
@@ -17,15 +19,25 @@ class Normalizer(nn.Module):
         self.register_buffer("shift", -torch.tensor(mean) * self.scale, persistent=False)
 
     def forward(self, images: Sequence[Tensor]) -> Tensor:
-        """(C, h, w) each -> (N, C, H, W), zero-padded at the right and bottom to a `multiple`."""
-        channels = len(self.scale)
-        largest = (max(image.shape[axis] for image in images) for axis in (1, 2))
-        height, width = (side + -side % self.multiple for side in largest)
-        # Whole pixel rows at once: broadcasting over just 3 values is slow.
-        batch = self.scale.new_zeros(len(images), height, width * channels)
-        scale, shift = self.scale.repeat(width), self.shift.repeat(width)
-        for slot, image in zip(batch, images, strict=True):
-            rows = image.to(batch.device).permute(1, 2, 0).flatten(1)
-            used = rows.shape[1]
-            slot[: len(rows), :used].copy_(rows).mul_(scale[:used]).add_(shift[:used])
-        return batch.view(-1, height, width, channels).permute(0, 3, 1, 2)
+        """(C, h, w) each -> (N, C, H, W), zero-padded at the right and bottom to a `multiple`.
+
+        Images that lack the motion channels are taken as still.
+        """
+        height, width = (max(image.shape[axis] for image in images) for axis in (1, 2))
+        slots = [self.one(image.permute(1, 2, 0), height, width) for image in images]
+        return slots[0] if len(slots) == 1 else torch.cat(slots)
+
+    def one(self, image: Tensor, height: Any = None, width: Any = None) -> Tensor:
+        """(h, w, C) -> (1, C, H, W)."""
+        own_height, own_width, channels = image.shape
+        height, width = height or own_height, width or own_width
+        # Whole pixel rows at once: broadcasting over just a few values is slow.
+        scale, shift = (x[:channels].repeat(own_width) for x in (self.scale, self.shift))
+        rows = image.to(scale.device, non_blocking=True).flatten(1).to(torch.float32, copy=True)
+        pixels = rows.mul_(scale).add_(shift).view(1, own_height, own_width, channels)
+        right, bottom = (
+            (side + self.multiple - 1) // self.multiple * self.multiple - own
+            for side, own in ((width, own_width), (height, own_height))
+        )
+        padding = 0, len(self.scale) - channels, 0, right, 0, bottom
+        return (F.pad(pixels, padding) if any(padding) else pixels).permute(0, 3, 1, 2)

@@ -40,7 +40,9 @@ class Targets:
         if comm.get_world_size() > 1:
             torch.distributed.all_reduce(count)
         ignored = torch.cat([ignored, boxes * too_large], dim=1)
-        return cls(boxes * ~too_large, classes, ignored, scores, count.clamp(min=1) / comm.get_world_size())
+        return cls(
+            boxes * ~too_large, classes, ignored, scores, count.clamp(min=1) / comm.get_world_size()
+        )
 
     def __getitem__(self, images: Tensor) -> "Targets":
         per_image = self.boxes, self.classes, self.ignored, self.scores

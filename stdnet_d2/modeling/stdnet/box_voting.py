@@ -1,9 +1,11 @@
 """From scored boxes to detections: NMS, then box voting (Gidaris and Komodakis, 2015)."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
+from detectron2.modeling import detector_postprocess
+from detectron2.structures import Boxes, Instances
 from torch import Tensor
 from torchvision.ops import batched_nms, box_iou, clip_boxes_to_image, nms
 
@@ -55,3 +57,17 @@ class BoxVoting:
             votes = voters * scores
             voted = votes @ boxes / votes.sum(1, keepdim=True)
         return Detections(voted, scores[keep].clamp(max=1), classes, found.region[rows[keep]])
+
+
+def as_instances(found: Detections, frame: dict[str, Any]) -> Instances:
+    """At the "height" and "width" that the model input `frame` asks for."""
+    size = tuple(frame["image"].shape[1:])
+    instances = Instances(
+        size,
+        pred_boxes=Boxes(found.boxes),
+        scores=found.scores,
+        pred_classes=found.classes,
+        pred_regions=found.region,
+    )
+    wanted = frame.get("height", size[0]), frame.get("width", size[1])
+    return instances if wanted == size else detector_postprocess(instances, *wanted)

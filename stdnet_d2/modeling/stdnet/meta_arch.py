@@ -13,9 +13,7 @@ from detectron2.modeling import (
     build_backbone,
     build_proposal_generator,
     build_roi_heads,
-    detector_postprocess,
 )
-from detectron2.structures import Boxes, Instances
 from torch import Tensor, nn
 
 from ...data.crops import FAR_ZOOM
@@ -24,7 +22,7 @@ from ...ops import describe_regions, gather_regions
 from ..normalizer import Normalizer
 from ..targets import Targets
 from .backbone import STDnetBackbone
-from .box_voting import BoxVoting, Candidates
+from .box_voting import BoxVoting, Candidates, as_instances
 from .cell_head import CellHead
 from .coarse import CoarseBranch
 from .rcn import RegionContextNetwork
@@ -100,7 +98,7 @@ class STDnet(nn.Module):
                 cfg.TEST.DETECTIONS_PER_IMAGE,
                 cfg.MODEL.CLASSES_COMPETE,
             ),
-            "normalizer": Normalizer(mean, std, STRIDE if cfg.MODEL.STDNET.COARSE_CHANNELS else 1),
+            "normalizer": Normalizer(mean, std),
         }
 
     @property
@@ -144,17 +142,10 @@ class STDnet(nn.Module):
             while self.rcn.crowds and len(search.strong) == count and search.strong[-1]:
                 search = self.search(batch, count := 4 * count)
         found = self.box_voting(search.candidates, size)
-        instances = Instances(
-            size,
-            pred_boxes=Boxes(found.boxes),
-            scores=found.scores,
-            pred_classes=found.classes,
-            pred_regions=found.region,
-        )
-        wanted = frame.get("height", size[0]), frame.get("width", size[1])
-        if wanted != size:
-            instances = detector_postprocess(instances, *wanted)
-        return {"instances": instances, "regions": describe_regions(search.collected)}
+        return {
+            "instances": as_instances(found, frame),
+            "regions": describe_regions(search.collected),
+        }
 
     def search(self, batch: Tensor, count: int | None = None) -> Search:
         """All that the network makes of one normalised image.
@@ -201,4 +192,6 @@ def _collect(features: Tensor, regions: Regions) -> Tensor:
 
 def _far_view(batch: Tensor) -> Tensor:
     """The image shrunk, so that objects too large for the coarse branch come into its range."""
-    return F.interpolate(batch, scale_factor=FAR_ZOOM, mode="bilinear")
+    step = round(1 / FAR_ZOOM)
+    height, width = ((side + step - 1) // step for side in batch.shape[2:])
+    return F.interpolate(batch, (height, width), mode="bilinear")

@@ -1,0 +1,70 @@
+"""Running an exported graph on a CPU, behind the interface of a Detectron2 model."""
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from detectron2.config import CfgNode
+from torch import nn
+
+from ..modeling.stdnet.box_voting import Detections, as_instances
+from ..modeling.tuning import tune_for_inference
+from .graph import INPUT, can_export, to_onnx
+
+Run = Callable[[np.ndarray], Sequence[np.ndarray]]
+
+
+def fastest_form(model: nn.Module, cfg: CfgNode) -> nn.Module:
+    """`model` for inference alone, as TEST.RUNTIME and TEST.PRECISION say."""
+    runtime = cfg.TEST.RUNTIME
+    if runtime == "auto":
+        device, linking = next(model.parameters()).device, cfg.MODEL.LINKING
+        needs_regions = linking.ENABLED and linking.AFFINITY == "correlation"
+        fits = can_export(model) and device.type == "cpu" and not needs_regions
+        runtime = "onnxruntime" if fits and cfg.TEST.PRECISION == "auto" else "torch"
+    if runtime == "torch":
+        return tune_for_inference(model, cfg.TEST.PRECISION)
+    return ExportedModel(to_onnx(model, cfg), runtime)
+
+
+class ExportedModel(nn.Module):
+    def __init__(self, graph: bytes, runtime: str) -> None:
+        super().__init__()
+        self.run = {"onnxruntime": _onnxruntime, "openvino": _openvino}[runtime](graph)
+
+    def forward(self, batched_inputs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        return [{"instances": self._detect(frame)} for frame in batched_inputs]
+
+    def _detect(self, frame: dict[str, Any]) -> Any:
+        found = self.run(frame["image"].permute(1, 2, 0).contiguous().numpy())
+        return as_instances(Detections(*map(torch.from_numpy, found)), frame)
+
+
+def _onnxruntime(graph: bytes) -> Run:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    return lambda image: session.run(None, {INPUT: image})
+
+
+def _openvino(graph: bytes) -> Run:
+    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]  # it phones home
+    import openvino
+
+    core = openvino.Core()
+    # Its bf16 would round the boxes' coordinates too.
+    settings = {"INFERENCE_NUM_THREADS": torch.get_num_threads(), "INFERENCE_PRECISION_HINT": "f32"}
+
+    @lru_cache(1)
+    def compiled(shape: tuple[int, ...]) -> Any:
+        model = core.read_model(graph)
+        model.reshape(shape)
+        return core.compile_model(model, "CPU", settings)
+
+    return lambda image: compiled(image.shape)(image).to_tuple()

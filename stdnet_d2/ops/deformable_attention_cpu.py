@@ -1,94 +1,149 @@
 """The CPU kernels of deformable attention. Numba compiles them once, with no compiler installed."""
 
-from functools import cache
+from collections.abc import Sequence
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from numba import njit, prange
-from numpy import uint64
+from numpy import int32, uint64
+from torch import Tensor
+
+from .numba_rows import sum_rows
+from .numba_threads import use_torch_threads
 
 # Reordered sums vectorise. NaN keeps its meaning, because the bounds test relies on it.
 _FAST = {"reassoc", "contract"}
+_QUERIES_PER_TASK = 32
 
 
-def use_threads(count: int) -> None:
-    _start_threads()
-    numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
+def forward(shapes: Sequence[int], *inputs: Tensor) -> Tensor:
+    value, _, _, weights = inputs = _widened(*inputs)
+    output = value.new_empty(*weights.shape[:3], value.shape[3])
+    _run(_forward, shapes, *inputs, output)
+    return output
 
 
-@cache
-def _start_threads() -> None:
-    # OpenMP shares torch's pool; a second pool would fight torch's spinning threads for cores.
-    numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]  # type: ignore[attr-defined]
-    torch_threads = torch.get_num_threads()
-    numba.get_num_threads()  # starts the pool, which resets OpenMP's thread count
-    torch.set_num_threads(torch_threads)
+def backward(shapes: Sequence[int], upstream: Tensor, *inputs: Tensor) -> list[Tensor]:
+    value, _, offsets, weights, _ = inputs = _widened(*inputs, upstream)
+    gradients = [x.new_zeros(x.shape) for x in (value, offsets, weights)]
+    _run(_backward, shapes, *inputs, *gradients)
+    return gradients
+
+
+def _widened(*tensors: Tensor) -> tuple[Tensor, ...]:
+    dtype = torch.promote_types(tensors[0].dtype, torch.float32)
+    return tuple(x.detach().to(dtype).contiguous() for x in tensors)
+
+
+def _run(kernel: Any, shapes: Sequence[int], *tensors: Tensor) -> None:
+    use_torch_threads()
+    kernel(np.array(shapes, np.int64).reshape(-1, 2), *(x.numpy() for x in tensors))
 
 
 @njit(fastmath=_FAST, forceinline=True)
-def _axis(point: Any, size: int, real: Any) -> tuple[Any, ...]:
+def _axis(position: Any, size: Any, real: Any) -> tuple[Any, ...]:
     """The two cells around a point, their weights, and those weights' slopes. Off the map, 0."""
-    shifted = point * real(size) + real(0.5)  # by one cell, so that truncating rounds down
-    inside = (shifted > real(0)) & (shifted < real(size + 1))
+    shifted = position + real(0.5)  # by one cell, so that truncating rounds down
+    inside = (shifted > real(0)) & (shifted < real(size) + real(1))
     shifted = shifted if inside else real(0)
-    high = int(shifted)
+    high = int32(shifted)
     fraction = shifted - real(high)
     has_low, has_high = real(high > 0), real(inside & (high < size))
     low_weight, high_weight = (real(1) - fraction) * has_low, fraction * has_high
-    return max(high - 1, 0), min(high, size - 1), low_weight, high_weight, -has_low, has_high
+    low, high = max(int32(high - 1), int32(0)), min(high, int32(size - 1))
+    return low, high, low_weight, high_weight, -has_low, has_high
 
 
-# Both kernels index flat arrays with unsigned offsets, which spares each access a sign check.
+@njit(fastmath=_FAST)
+def _find_taps(layout: Any, points: Any, weights: Any, cells: Any, shares: Any) -> None:
+    """The four cells around each of a query's points, and their shares. This loop vectorises."""
+    real = weights.dtype.type
+    for k in range(len(weights)):
+        height, width, start = layout[0, k], layout[1, k], layout[2, k]
+        x0, x1, left, right, _, _ = _axis(points[2 * k], width, real)
+        y0, y1, up, down, _, _ = _axis(points[2 * k + 1], height, real)
+        top, bottom = start + y0 * width, start + y1 * width
+        up, down = up * weights[k], down * weights[k]
+        cells[4 * k], shares[4 * k] = top + x0, up * left
+        cells[4 * k + 1], shares[4 * k + 1] = top + x1, up * right
+        cells[4 * k + 2], shares[4 * k + 2] = bottom + x0, down * left
+        cells[4 * k + 3], shares[4 * k + 3] = bottom + x1, down * right
+
+
+@njit
+def _layout(shapes: np.ndarray, heads: int, count: int) -> np.ndarray:
+    """For each of a query's points: its level's height, width, first cell and number."""
+    layout = np.empty((4, heads * len(shapes) * count), int32)
+    for k in range(layout.shape[1]):
+        level = k // count % len(shapes)
+        layout[0, k], layout[1, k] = shapes[level, 0], shapes[level, 1]
+        layout[2, k], layout[3, k] = 0, level
+        for below in range(level):
+            layout[2, k] += shapes[below, 0] * shapes[below, 1]
+    return layout
+
+
+@njit(fastmath=_FAST)
+def _attend(
+    layout: Any, value: Any, origins: Any, offsets: Any, weights: Any, output: Any, block: Any
+) -> None:
+    """A block of one image's queries. `offsets` and `weights` have one flat row a query."""
+    _, heads, depth = value.shape
+    count, row = weights.shape[1], heads * depth
+    points, taps = np.empty(2 * count, value.dtype), 4 * count // heads
+    cells, shares = np.empty(4 * count, int32), np.empty(4 * count, value.dtype)
+    for q in range(*block):
+        for k in range(count):
+            level = uint64(layout[3, k])
+            points[2 * k] = origins[q, level, 0] + offsets[q, 2 * k]
+            points[2 * k + 1] = origins[q, level, 1] + offsets[q, 2 * k + 1]
+        _find_taps(layout, points, weights[q], cells, shares)
+        for h in range(heads):
+            at, end, span = h * depth, (h + 1) * depth, (h * taps, (h + 1) * taps)
+            while at + 32 <= end:
+                at += sum_rows(32, output, q, value, at, row, cells, shares, span)
+            while at + 8 <= end:
+                at += sum_rows(8, output, q, value, at, row, cells, shares, span)
+            while at < end:
+                at += sum_rows(1, output, q, value, at, row, cells, shares, span)
+
+
 @njit(parallel=True, fastmath=_FAST, cache=True)
-def forward(
+def _forward(
     shapes: np.ndarray,
     value: np.ndarray,
-    points: np.ndarray,
+    origins: np.ndarray,
+    offsets: np.ndarray,
     weights: np.ndarray,
     output: np.ndarray,
 ) -> None:
-    batch, queries, heads, levels, count = weights.shape
-    _, cells, _, depth = value.shape
-    source, total, real = value.reshape(-1), output.reshape(-1), value.dtype.type
-    for task in prange(batch * queries):
-        n, q = task // queries, task % queries
-        for h in range(heads):
-            at, start = uint64(((n * queries + q) * heads + h) * depth), n * cells
-            for i in range(uint64(depth)):
-                total[at + i] = 0
-            for level in range(levels):
-                height, width = shapes[level, 0], shapes[level, 1]
-                for p in range(count):
-                    x0, x1, left, right, _, _ = _axis(points[n, q, h, level, p, 0], width, real)
-                    y0, y1, up, down, _, _ = _axis(points[n, q, h, level, p, 1], height, real)
-                    up, down = up * weights[n, q, h, level, p], down * weights[n, q, h, level, p]
-                    top, bottom = start + y0 * width, start + y1 * width
-                    a = uint64(((top + x0) * heads + h) * depth)
-                    b = uint64(((top + x1) * heads + h) * depth)
-                    c = uint64(((bottom + x0) * heads + h) * depth)
-                    d = uint64(((bottom + x1) * heads + h) * depth)
-                    wa, wb, wc, wd = up * left, up * right, down * left, down * right
-                    for i in range(uint64(depth)):
-                        upper = wa * source[a + i] + wb * source[b + i]
-                        total[at + i] += upper + wc * source[c + i] + wd * source[d + i]
-                start += height * width
+    batch, queries, heads, _, count = weights.shape
+    layout = _layout(shapes, heads, count)
+    flat_offsets = offsets.reshape(batch, queries, 2 * layout.shape[1])
+    flat_weights = weights.reshape(batch, queries, layout.shape[1])
+    blocks = (queries + _QUERIES_PER_TASK - 1) // _QUERIES_PER_TASK
+    for task in prange(batch * blocks):
+        n, first = task // blocks, task % blocks * _QUERIES_PER_TASK
+        block = first, min(first + _QUERIES_PER_TASK, queries)
+        _attend(layout, value[n], origins[n], flat_offsets[n], flat_weights[n], output[n], block)
 
 
 @njit(parallel=True, fastmath=_FAST, cache=True)
-def backward(
+def _backward(
     shapes: np.ndarray,
     value: np.ndarray,
-    points: np.ndarray,
+    origins: np.ndarray,
+    offsets: np.ndarray,
     weights: np.ndarray,
     upstream: np.ndarray,
     d_value: np.ndarray,
-    d_points: np.ndarray,
+    d_offsets: np.ndarray,
     d_weights: np.ndarray,
 ) -> None:
     batch, queries, heads, levels, count = weights.shape
     _, cells, _, depth = value.shape
+    # Flat arrays with unsigned offsets spare each access a sign check.
     source, target, given = value.reshape(-1), d_value.reshape(-1), upstream.reshape(-1)
     real = value.dtype.type
     # One task a head, so that no two threads add to the same cell of d_value.
@@ -97,10 +152,11 @@ def backward(
         for q in range(queries):
             at, start = uint64(((n * queries + q) * heads + h) * depth), n * cells
             for level in range(levels):
-                height, width = shapes[level, 0], shapes[level, 1]
+                height, width = int32(shapes[level, 0]), int32(shapes[level, 1])
+                origin_x, origin_y = origins[n, q, level, 0], origins[n, q, level, 1]
                 for p in range(count):
-                    xs = _axis(points[n, q, h, level, p, 0], width, real)
-                    ys = _axis(points[n, q, h, level, p, 1], height, real)
+                    xs = _axis(origin_x + offsets[n, q, h, level, p, 0], width, real)
+                    ys = _axis(origin_y + offsets[n, q, h, level, p, 1], height, real)
                     weight = weights[n, q, h, level, p]
                     by_weight = by_x = by_y = real(0)
                     for y, wy, slope_y in ((ys[0], ys[2], ys[4]), (ys[1], ys[3], ys[5])):
@@ -114,6 +170,6 @@ def backward(
                             by_x += dot * wy * slope_x
                             by_y += dot * slope_y * wx
                     d_weights[n, q, h, level, p] = by_weight
-                    d_points[n, q, h, level, p, 0] = by_x * weight * width
-                    d_points[n, q, h, level, p, 1] = by_y * weight * height
+                    d_offsets[n, q, h, level, p, 0] = by_x * weight
+                    d_offsets[n, q, h, level, p, 1] = by_y * weight
                 start += height * width

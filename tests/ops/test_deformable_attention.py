@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from stdnet_d2.ops import deformable_attention
+from stdnet_d2.ops import deformable_attention, plain_forms
 from stdnet_d2.ops.deformable_attention import sample_by_grid
 
 
@@ -14,7 +14,7 @@ def case(shapes, batch=2, queries=5, heads=3, depth=5, points=2, dtype=torch.flo
 
 
 @pytest.mark.parametrize("shapes", [[(1, 1)], [(7, 3), (2, 5)], [(9, 16), (5, 8), (3, 4), (1, 2)]])
-@pytest.mark.parametrize("depth", [1, 13, 32])
+@pytest.mark.parametrize("depth", [1, 13, 32, 75])
 def test_equals_grid_sample_forward_and_backward(shapes, depth):
     value, points, weights = inputs = case(shapes, queries=37, depth=depth)
     found, expected = (
@@ -32,6 +32,19 @@ def test_passes_gradcheck():
     assert torch.autograd.gradcheck(lambda v, p, w: deformable_attention(v, shapes, p, w), inputs)
 
 
+def test_origins_make_points_offsets_in_cells():
+    shapes = [(7, 3), (2, 5)]
+    value, offsets, weights = inputs = case(shapes, dtype=torch.double)
+    origins = torch.rand(1, 5, 2, 2, dtype=torch.double, requires_grad=True)
+    points = origins[:, :, None, :, None] + offsets / torch.tensor(shapes).flip(1)[:, None]
+    found = deformable_attention(value, shapes, offsets, weights, origins)
+    expected = sample_by_grid(value, shapes, points, weights)
+    torch.testing.assert_close(found, expected)
+    upstream = torch.randn_like(expected)
+    gradients = [torch.autograd.grad(x, [*inputs, origins], upstream) for x in (found, expected)]
+    torch.testing.assert_close(*gradients)
+
+
 def test_a_cells_centre_gives_that_cell():
     value = torch.arange(6.0).view(1, 6, 1, 1)
     point = torch.tensor([2.5 / 3, 0.5 / 2]).view(1, 1, 1, 1, 1, 2)
@@ -44,6 +57,13 @@ def test_a_cells_centre_gives_that_cell():
 def test_wild_points_sample_nothing(far):
     value, points, weights = case([(4, 4)])
     assert not deformable_attention(value, [(4, 4)], torch.full_like(points, far), weights).any()
+    with plain_forms():
+        assert not deformable_attention(value, [(4, 4)], points * 0 + far, weights).any()
+
+
+def test_no_queries_give_no_rows():
+    value, points, weights = case([(4, 4)], queries=0)
+    assert deformable_attention(value, [(4, 4)], points, weights).shape == (2, 0, 15)
 
 
 def test_shapes_that_do_not_fit_are_refused():

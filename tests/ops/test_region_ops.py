@@ -6,11 +6,6 @@ from torchvision.ops import roi_align
 from stdnet_d2.ops import align_in_regions, correlate_regions, describe_regions, gather_regions
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_gather_equals_slicing_a_padded_map(layout, dtype):

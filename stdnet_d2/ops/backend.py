@@ -1,0 +1,44 @@
+"""Which form of an op runs: a Triton kernel, a Numba loop, or plain PyTorch."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_TRITON = find_spec("triton") is not None and os.environ.get("STDNET_D2_TRITON") != "0"
+_TRITON_DTYPES = torch.float32, torch.float16, torch.bfloat16
+_plain = False
+
+
+def uses_triton(tensor: Tensor) -> bool:
+    return not _plain and tensor.dtype in _TRITON_DTYPES and triton_runs_on(tensor.device)
+
+
+def uses_numba(tensor: Tensor) -> bool:
+    return not _plain and tensor.is_cpu
+
+
+def triton_runs_on(device: torch.device) -> bool:
+    return _TRITON and device.type == "cuda" and torch.cuda.get_device_properties(device).major >= 8
+
+
+@contextmanager
+def plain_forms() -> Iterator[None]:
+    """Run every op as plain PyTorch, in all threads."""
+    global _plain
+    before, _plain = _plain, True
+    try:
+        yield
+    finally:
+        _plain = before
+
+
+def upload(values: Any, device: torch.device, dtype: torch.dtype = torch.float32) -> Tensor:
+    """`torch.tensor(values, device=device)`, without its wait for all queued work on a GPU."""
+    pin = device.type == "cuda" and not torch.compiler.is_compiling()
+    on_host = torch.tensor(values, dtype=dtype, device="cpu")
+    return (on_host.pin_memory() if pin else on_host).to(device, non_blocking=True)

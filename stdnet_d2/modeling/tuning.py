@@ -11,10 +11,13 @@ from detectron2.modeling.backbone.resnet import BasicBlock, BasicStem, Bottlenec
 from llvmlite.binding import get_host_cpu_features
 from torch import Tensor, nn
 
+from ..ops.winograd import winograd_convolution, winograd_weight
 from .lstt import LSTT
+from .lstt.packed_linear import pack_linear_layers
 from .stdnet import STDnet
 
 _BATCH_NORMS = (nn.BatchNorm2d, nn.SyncBatchNorm, FrozenBatchNorm2d)
+_WINOGRAD_CHANNELS = 128  # with fewer, the transforms cost as much as they save
 
 
 def tune_for_inference(model: nn.Module, precision: str = "auto") -> nn.Module:
@@ -30,7 +33,12 @@ def tune_for_inference(model: nn.Module, precision: str = "auto") -> nn.Module:
     if isinstance(tuned, LSTT):
         tuned.bf16_inference = bf16
     with torch.no_grad():
-        return _fuse(tuned, torch.bfloat16 if bf16 else torch.float32).eval()
+        tuned = _fuse(tuned, torch.bfloat16 if bf16 else torch.float32)
+        onednn = torch.backends.mkldnn.is_available()
+        if isinstance(tuned, LSTT) and onednn and tuned.device.type == "cpu" and not bf16:
+            pack_linear_layers(tuned)
+            use_winograd(tuned)
+    return tuned.eval()
 
 
 def has_native_bf16(device: torch.device) -> bool:
@@ -115,6 +123,30 @@ class FusedBlock(nn.Module):
                 self.last.weight.dtype, copy=self.first, memory_format=torch.channels_last
             )
         return self.last(self.body(x), residual)
+
+
+class WinogradConv(nn.Module):
+    """A 3×3 `FusedConv` with ReLU, in a quarter of the products."""
+
+    def __init__(self, conv: FusedConv) -> None:
+        super().__init__()
+        self.weight, self.bias = winograd_weight(conv.weight), conv.bias
+
+    def forward(self, x: Tensor) -> Tensor:
+        maps = [winograd_convolution(image, self.weight) for image in x.permute(0, 2, 3, 1)]
+        return torch.stack(maps).add_(self.bias).relu_().permute(0, 3, 1, 2)
+
+
+def use_winograd(tuned: nn.Module) -> None:
+    """For a backbone that sees whole frames in fp32 on a CPU; not for batches of small regions."""
+    for block in [m for m in tuned.modules() if isinstance(m, FusedBlock)]:
+        for place, conv in enumerate(block.body):
+            if not isinstance(conv, FusedConv):
+                continue
+            plain = (*conv.stride, *conv.dilation, *conv.padding, conv.groups) == (1,) * 7
+            wide = min(conv.weight.shape[:2]) >= _WINOGRAD_CHANNELS
+            if plain and wide and conv.weight.shape[2:] == (3, 3):
+                block.body[place] = WinogradConv(conv)
 
 
 def _fuse(module: nn.Module, dtype: torch.dtype, first: bool = True) -> nn.Module:

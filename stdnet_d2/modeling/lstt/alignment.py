@@ -15,7 +15,8 @@ DISTANCE_BINS = 8  # 0, 1, 2, 3-4, 5-8, ... frames away
 
 
 def distance_bins(distances: Tensor) -> Tensor:
-    return torch.bucketize(distances, 2 ** torch.arange(DISTANCE_BINS - 1).to(distances) // 2)
+    powers = 2 ** torch.arange(DISTANCE_BINS - 1, device=distances.device)
+    return torch.bucketize(distances, powers // 2)
 
 
 class AlignmentInput(NamedTuple):
@@ -85,13 +86,12 @@ class AlignmentEncoder(nn.Module):
         values = by_level([other.values for other in others])
         if self.motion is not None:
             appearance = by_level([x.appearance for x in (own, *others)])
-        by_distance = self.sampling_by_distance[bins].transpose(1, 2)[:, None]
+        by_distance = _offsets_and_logits(self.sampling_by_distance[bins].transpose(1, 2)[:, None])
 
         aligned = []
         for level, (shape, cell) in enumerate(zip(memory.shapes, memory.cell_sizes(), strict=True)):
-            # (N, hw, H, F, P, 3)
-            plan = sampling[level].flatten(1, 2).unflatten(2, (self.heads, 1, -1, 3)) + by_distance
-            offsets, logits = plan[..., :2], plan[..., 2]
+            plan = sampling[level].flatten(1, 2).unflatten(2, (self.heads, 1, -1, 3))
+            offsets, logits = map(torch.add, _offsets_and_logits(plan), by_distance)
             origin, evidence = centres[level].flatten(1, 2)[:, :, None], memory.cells.new_zeros(())
             if self.motion is not None:
                 shift, trust, evidence = self.motion(
@@ -101,9 +101,15 @@ class AlignmentEncoder(nn.Module):
             attended = deformable_attention(
                 values[level].flatten(1, 3).unflatten(2, (self.heads, -1)),
                 [shape] * len(others),
-                torch.addcmul(origin[:, :, None, :, None], offsets, cell),
+                offsets,
                 logits.flatten(3).softmax(3).view_as(logits),
+                origin,
             )
             aligned.append(attended + evidence)
         both = torch.cat([memory.cells, self.norm(torch.cat(aligned, dim=1))], dim=2)
         return memory.with_cells(memory.cells + self.fuse(both))
+
+
+def _offsets_and_logits(plan: Tensor) -> tuple[Tensor, Tensor]:
+    """(N, hw, H, F, P, 3) -> (..., 2) and (...), each contiguous, which makes their sums quick."""
+    return plan[..., :2].contiguous(), plan[..., 2].contiguous()

@@ -5,7 +5,7 @@ from detectron2.layers import get_norm
 from torch import Tensor, nn
 
 from .layers import AddAndNorm, DeformableAttention, Width, mlp
-from .pyramid import Pyramid, sine_encoding
+from .pyramid import Pyramid
 
 
 class EncoderLayer(nn.Module):
@@ -52,7 +52,7 @@ class Encoder(nn.Module):
         levels = zip(self.level_embedding, memory.shapes, strict=True)
         position = torch.cat([embedding.expand(h * w, -1) for embedding, (h, w) in levels])
         if not self.local:
-            position = position + sine_encoding(centres, cells.shape[2])
+            position = position + memory.cell_encodings()
         for layer in self.layers:
             memory = layer(memory, position, centres)
         return memory

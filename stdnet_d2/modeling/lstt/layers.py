@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from ...ops import deformable_attention
 from .pyramid import Pyramid
 
+_SAMPLING_COST = 8  # of one multiply-add in a sampling kernel, against one in a matrix product
+
 
 class Width(NamedTuple):
     """The sizes that all layers share."""
@@ -73,22 +75,41 @@ class DeformableAttention(nn.Module):
     def forward(self, query: Tensor, reference: Tensor, memory: Pyramid) -> Tensor:
         """(N, Q, C) queries sample around (N, Q, 2) points or within (N, Q, 4) boxes."""
         heads, levels, points = self.layout
-        # Flat (H·L·P·2) rows, because broadcasting over x and y alone is slow.
+        offsets, origins = self.offsets(query), None
         if reference.shape[-1] == 2:
-            unit = memory.cell_sizes()[:, None].expand(*self.layout, 2).flatten()
-        else:
-            unit = (reference[..., 2:] / (2 * points)).tile(heads * levels * points)
-        centre = reference[..., :2].tile(heads * levels * points)
-        sampled = torch.addcmul(centre, self.offsets(query).float(), unit)
-        weights = self.weights(query).float().unflatten(2, (heads, -1)).softmax(3)
-        return self.output(
-            deformable_attention(
-                self.value(memory.cells).unflatten(2, (heads, -1)),
-                memory.shapes,
-                sampled.unflatten(2, (*self.layout, 2)),
-                weights.unflatten(3, (levels, points)),
+            origins = reference[:, :, None]
+        else:  # flat (H·L·P·2) rows, because broadcasting over x and y alone is slow
+            centre, size = (
+                part.tile(heads * levels * points) for part in reference.split(2, dim=2)
             )
+            offsets = torch.addcmul(centre, offsets.float(), size / (2 * points))
+        offsets = offsets.unflatten(2, (*self.layout, 2))
+        weights = self.weights(query).unflatten(2, (heads, -1)).softmax(3, torch.float32)
+        weights = weights.unflatten(3, (levels, points))
+        taps = 4 * weights.numel()
+        if not self.training and taps * _SAMPLING_COST < memory.cells.numel():
+            return self.output(self._project_samples(memory, offsets, weights, origins))
+        value = self.value(memory.cells).unflatten(2, (heads, -1))
+        return self.output(deformable_attention(value, memory.shapes, offsets, weights, origins))
+
+    def _project_samples(
+        self, memory: Pyramid, offsets: Tensor, weights: Tensor, origins: Tensor | None
+    ) -> Tensor:
+        """Both steps are linear, so a few queries can sample first and project only their sums."""
+        heads = self.layout[0]
+        # Each head samples all channels, as a query of its own.
+        where = (
+            *(x.flatten(1, 2)[:, :, None] for x in (offsets, weights)),
+            None if origins is None else origins.repeat_interleave(heads, dim=1),
         )
+        cells = memory.cells[:, :, None]
+        # The bias counts only as far as the samples lie on the map.
+        sums, on_map = (
+            deformable_attention(x, memory.shapes, *where).unflatten(1, (-1, heads))
+            for x in (cells, torch.ones_like(cells[..., :1]))
+        )
+        weight, bias = (x.unflatten(0, (heads, -1)) for x in (self.value.weight, self.value.bias))
+        return (torch.einsum("nqhc,hdc->nqhd", sums, weight) + on_map * bias).flatten(2)
 
 
 class QueryAttention(nn.Module):

@@ -14,6 +14,7 @@ from detectron2.structures import Boxes, Instances
 from torch import Tensor, nn
 from torchvision.ops import box_convert
 
+from ...ops import upload
 from ..normalizer import Normalizer
 from ..targets import Targets
 from .aggregation import LongShortTermAggregation
@@ -120,8 +121,8 @@ class LSTT(nn.Module):
         return [self._infer(frame) for frame in batched_inputs]
 
     def encode(self, images: Sequence[Tensor], long_term: bool = False) -> EncodedFrame:
-        batch = self.normalizer(images)
-        extent = batch.new_tensor(batch.shape[:1:-1] * 2)
+        batch = self.normalizer([image.to(self.device, non_blocking=True) for image in images])
+        extent = upload(batch.shape[:1:-1] * 2, self.device)
         memory = self.encoder(list(self.backbone(batch).values()), extent)
         return EncodedFrame(memory, self._spatial_queries(memory) if long_term else None)
 
@@ -136,7 +137,7 @@ class LSTT(nn.Module):
         """Each decoder layer's prediction. `distances` is (N, F), in frames."""
         memory: Any = frame.memory
         if short:
-            bins = distance_bins(torch.tensor(distances, device=self.device))
+            bins = distance_bins(upload(distances, self.device, torch.long))
             offered, recent = zip(*map(self._short_term, short), strict=True)
             memory = self.alignment(memory, self._short_term(frame)[0], offered, bins)
         queries, generated = self._queries(memory, targets)
@@ -215,32 +216,34 @@ class LSTT(nn.Module):
             return {"instances": detect(encoded, [encoded], [0], [encoded])}
         return {"encoded": encoded, "detect": detect, "size": size}
 
+    def _detect(self, size: tuple[int, int], wanted: tuple[int, int], *frames: Any) -> Instances:
+        rows = self.best_detections(*frames).cpu()  # a frame's one wait for the device
+        rows = rows[rows[:, 4] > self.score_thresh]
+        instances = Instances(
+            size, pred_boxes=Boxes(rows[:, :4]), scores=rows[:, 4], pred_classes=rows[:, 5].long()
+        )
+        return detector_postprocess(instances, *wanted)
+
     @torch.no_grad()
-    def _detect(
+    def best_detections(
         self,
-        size: tuple[int, int],
-        wanted: tuple[int, int],
         frame: EncodedFrame,
         short: Sequence[EncodedFrame],
         distances: Sequence[int],
         long: Sequence[EncodedFrame],
-    ) -> Instances:
+    ) -> Tensor:
+        """A fixed number of rows of x1, y1, x2, y2, score and class, best first."""
         # A video's last frames may be finished after the caller has put the model back in training.
         with inference_context(self) if self.training else nullcontext(), self._precision():
             (logits,), (boxes,) = self.decode(frame, short, [distances], long)[0][-1]
         compete = self.set_loss.classes_compete
         scores = (logits.logsumexp(1, keepdim=True) if compete else logits).sigmoid()
         top, index = scores.flatten().topk(min(self.max_detections, scores.numel()))
-        top, index = top[top > self.score_thresh], index[top > self.score_thresh]
         query = index // scores.shape[1]
+        classes = logits[query].argmax(1) if compete else index % scores.shape[1]
         memory: Any = frame.memory
-        instances = Instances(
-            size,
-            pred_boxes=Boxes(box_convert(boxes[query] * memory.extent, "cxcywh", "xyxy")),
-            scores=top,
-            pred_classes=logits[query].argmax(1) if compete else index % scores.shape[1],
-        )
-        return detector_postprocess(instances, *wanted)
+        corners = box_convert(boxes[query] * memory.extent, "cxcywh", "xyxy")
+        return torch.column_stack([corners, top, classes])
 
     def _precision(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16_inference)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from ...ops import upload
+
 
 @dataclass(frozen=True)
 class Pyramid:
@@ -24,16 +26,27 @@ class Pyramid:
     def cell_boxes(self) -> Tensor:
         """(S, 4): each cell as a box."""
         levels = []
-        for height, width in self.shapes:
-            y, x = (torch.arange(0.5, n, device=self.cells.device) / n for n in (height, width))
+        for (y, x), size in zip(self._axes(), self.cell_sizes(), strict=True):
             centres = torch.cartesian_prod(y, x).flip(1)
-            size = centres.new_tensor([1 / width, 1 / height]).expand_as(centres)
-            levels.append(torch.cat([centres, size], dim=1))
+            levels.append(torch.cat([centres, size.expand_as(centres)], dim=1))
         return torch.cat(levels)
 
     def cell_sizes(self) -> Tensor:
         """(L, 2): the width and height of a cell on each level."""
-        return 1 / self.extent.new_tensor(self.shapes).flip(1)
+        return 1 / upload(self.shapes, self.cells.device).flip(1)
+
+    def cell_encodings(self) -> Tensor:
+        """(S, C): the `sine_encoding` of each cell's centre, worked out once a row and column."""
+        levels = []
+        for axes in self._axes():
+            y, x = (sine_encoding(axis[:, None], self.cells.shape[2]) for axis in axes)
+            levels.append(torch.cat(torch.broadcast_tensors(y[:, None], x), dim=2).flatten(0, 1))
+        return torch.cat(levels)
+
+    def _axes(self) -> list[list[Tensor]]:
+        """The centres of each level's rows and of its columns."""
+        device = self.cells.device
+        return [[torch.arange(0.5, n, device=device) / n for n in shape] for shape in self.shapes]
 
 
 def sine_encoding(points: Tensor, channels: int) -> Tensor:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from ...ops import upload
 from ..centre_maps import PRIOR_LOGIT, centre_loss, mark_centres, max_of_neighbours, only_peaks
 from ..targets import Targets
 from .decoder import Prediction, PredictionHead
@@ -56,7 +57,7 @@ class QueryGenerator(nn.Module):
         chosen = ranking.topk(min(count, ranking.shape[1])).indices
 
         content = self.content(memory.cells.take_along_dim(chosen[..., None], dim=1))
-        anchors = memory.cell_boxes()[chosen] * logits.new_tensor([1, 1, 2, 2])
+        anchors = memory.cell_boxes()[chosen] * upload([1, 1, 2, 2], logits.device)
         prediction = self.head(content, anchors)
         boxes, confidence = prediction.boxes.detach(), logits.detach().gather(1, chosen)
         size = (boxes[..., 2:] * memory.extent[2:] / 16).log()

@@ -22,7 +22,7 @@ _MAX_CROPS_PER_FRAME = 8
 _MIN_VISITS_IN_BUFFER = 32
 _STILL_FRACTION = 0.15  # of frames shown without motion, as first frames and still images are
 # Their objects teach a lower score: what does not move is found, but ranks below what does.
-_STILL_SCORE = float(__import__("os").environ.get("SS", 0.7))
+_STILL_SCORE = 0.7
 
 
 class SampleStream:

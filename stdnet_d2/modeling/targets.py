@@ -45,8 +45,8 @@ class Targets:
         )
 
     def __getitem__(self, images: Tensor) -> "Targets":
-        per_image = self.boxes, self.classes, self.ignored, self.scores
-        return Targets(*(column[images] for column in per_image), count=self.count)  # type: ignore[misc]
+        boxes, classes = self.boxes[images], self.classes[images]
+        return Targets(boxes, classes, self.ignored[images], self.scores[images], self.count)
 
     def with_sides(self, shortest: float, longest: float) -> "Targets":
         """Only the objects whose longer side is in that range. The others become background."""

@@ -6,7 +6,8 @@ import pytest
 
 from stdnet_d2.data import BoxTable
 from stdnet_d2.data.anchors import fit_anchors
-from stdnet_d2.data.crops import Cropper
+from stdnet_d2.data.crops import Cropper, overlaid
+from stdnet_d2.data.motion import STILL
 from stdnet_d2.data.references import ReferenceSampler, TrainingReferences
 from stdnet_d2.data.sampling import SampleStream
 from stdnet_d2.data.selection import load_training_set
@@ -86,7 +87,55 @@ def test_anchors_find_the_clusters():
     np.testing.assert_allclose(fit_anchors(sizes, 3), centres, rtol=0.03)
 
 
-def test_a_frame_over_the_size_limit_shrinks_with_its_boxes():
-    image, labels = np.zeros((60, 120, 3), np.uint8), BoxTable.of(0, [[40, 20, 12, 8]])
-    sample = Cropper(flip="none", max_side=60)([image], labels, np.random.default_rng(0))
-    assert (sample.images[0].shape, sample.boxes.tolist()) == ((30, 60, 3), [[20, 10, 26, 14]])
+def test_a_frame_over_the_size_limit_shrinks_with_its_boxes(counting_videos):
+    width, height = counting_videos[0].size
+    stream = SampleStream(counting_videos, Cropper(flip="none"), 2**20, max_side=width // 2)
+    for sample in islice(stream(np.random.default_rng(0)), 30):
+        n = number(sample.images[0])
+        assert sample.images[0].shape == (height // 2, width // 2, 3)
+        assert sample.boxes.tolist() == [[n / 2, 2.5, n / 2 + 4, 6.5]] * (n % 2)
+        assert sample.source.endswith(f" frame {n + 1}")
+
+
+@pytest.mark.parametrize("box", [(130, 90, 20, 12), (100, 60, 120, 100)], ids=["small", "large"])
+def test_zoomed_crops_keep_boxes_on_their_pixels_and_motion(box):
+    rng, image = np.random.default_rng(0), np.zeros((240, 320, 4), np.uint8)
+    x, y, w, h = box
+    image[..., 3] = STILL
+    image[y : y + h, x : x + w] = 255
+    cropper, widths = Cropper(96, 1.0, color_jitter=0.3, zoom_jitter=0.2, far_views=True), []
+    for _ in range(100):
+        sample = cropper([image], BoxTable.of(0, [box]), rng)
+        (crop,), (expected,) = sample.images, [*sample.boxes, *sample.ignored]
+        for lit in (crop[..., 0] > 128, crop[..., 3] > 185):
+            rows, columns = np.nonzero(lit)
+            found = columns.min(), rows.min(), columns.max() + 1, rows.max() + 1
+            np.testing.assert_allclose(found, expected, atol=1.01)
+        assert crop[..., 3].min() in (STILL, crop[..., 3].max())  # brightness is no motion
+        widths += (sample.boxes[:, 2] - sample.boxes[:, 0]).tolist()
+    # Only an object too large for a crop is learnt from afar.
+    assert (min(widths) < w / 3) == (w > 96)
+
+
+def test_an_overlay_holds_the_objects_of_both_scenes():
+    rng, samples = np.random.default_rng(0), []
+    for x, level in ((4, 40), (20, 120)):
+        image = np.full((32, 32, 4), (level, level, level, STILL), np.uint8)
+        image[8:12, x : x + 4] += 100
+        labels = BoxTable.of(0, [[x, 8, 4, 4]], class_id=x, score=x / 20)
+        samples.append(Cropper(flip="none")([image], labels, rng))
+    both = overlaid(*samples, rng)
+    assert (both.boxes[:, 0].tolist(), both.classes.tolist()) == ([4, 20], [4, 20])
+    assert both.scores.tolist() == [0.2, 1.0]
+    (image,) = both.images
+    assert np.array_equal(np.flatnonzero(image[9, :, 0] > 90), np.r_[4:8, 20:24])
+    assert np.array_equal(image[..., 3] != STILL, image[..., 0] > 90)
+
+
+def test_frames_without_motion_teach_a_lower_score(counting_videos):
+    stream = SampleStream(counting_videos, Cropper(), 2**20, motion_lags=[2, 4])
+    seen = Counter()
+    for sample in islice(stream(np.random.default_rng(0)), 200):
+        (image,) = sample.images
+        seen.update((bool((image[..., 3:] != STILL).any()), score) for score in sample.scores)
+    assert seen.keys() == {(True, 1.0), (False, 0.7)}

@@ -5,13 +5,13 @@ from detectron2.structures import Boxes, pairwise_iou
 
 from stdnet_d2 import load_config
 from stdnet_d2.config import CONFIGS
-from stdnet_d2.modeling.stdnet.box_voting import BoxVoting
+from stdnet_d2.modeling.stdnet.box_voting import BoxVoting, Candidates
 from stdnet_d2.modeling.stdnet.regions import Regions
 from stdnet_d2.modeling.targets import Targets
 from stdnet_d2.modeling.temporal import VideoStream
 from stdnet_d2.modeling.tuning import FusedBlock, tune_for_inference
 
-LITE = "stdnet_st_lite.yaml"
+NARROW = "stdnet_st_pp_narrow.yaml"
 CPU = torch.device("cpu")
 RUNNABLE = [p for p in sorted(CONFIGS.rglob("*.yaml")) if not p.name.startswith("Base-")]
 
@@ -28,7 +28,7 @@ def test_every_config_builds_its_model(path):
 @pytest.mark.parametrize("padding", ["batch", "strip"])
 def test_regions_are_independent_of_one_another(build, padding):
     settings = "MODEL.STDNET.PADDING", padding, "MODEL.RESNETS.NORM", "FrozenBN"
-    backbone = build(LITE, *settings, "MODEL.RESNETS.STAGE_BLOCKS", [1, 1, 3, 1])[
+    backbone = build(NARROW, *settings, "MODEL.RESNETS.STAGE_BLOCKS", [1, 1, 3, 1])[
         0
     ].backbone.train()
     for name, buffer in backbone.named_buffers():
@@ -43,7 +43,7 @@ def test_the_strips_zeros_enter_batch_statistics(build):
     regions, means = torch.rand(5, 32, 8, 8), {}
     for padding in ("batch", "strip"):
         torch.manual_seed(0)
-        backbone = build(LITE, "MODEL.STDNET.PADDING", padding)[0].backbone.train()
+        backbone = build(NARROW, "MODEL.STDNET.PADDING", padding)[0].backbone.train()
         backbone.late_convolutions(regions)
         means[padding] = backbone.res4[0].conv1.norm.running_mean
     torch.testing.assert_close(means["strip"], means["batch"] * 40 / 44)
@@ -63,7 +63,7 @@ def anchors_of(regions):
 
 
 def test_a_tiny_box_gets_one_anchor_and_a_distant_region_none(build, sample):
-    rpn = build(LITE)[0].proposal_generator
+    rpn = build(NARROW)[0].proposal_generator
     regions = Regions(torch.tensor([0, 0]), torch.tensor([[5, 5], [18, 18]]), 8)
     targets = Targets.of([sample([[20, 20, 23, 23]])], CPU)
     labels, goals = rpn.label_anchors(anchors_of(regions), regions, targets)
@@ -73,7 +73,7 @@ def test_a_tiny_box_gets_one_anchor_and_a_distant_region_none(build, sample):
 
 @pytest.mark.parametrize("kind", ["ignored", "boxes"], ids=["ignore region", "oversized object"])
 def test_no_stage_takes_negatives_from(build, sample, kind):
-    model, _ = build(LITE)
+    model, _ = build(NARROW)
     area = [8.0, 8, 48, 80]
     targets = Targets.of([sample(**{kind: [area]})], CPU, max_side=32)
 
@@ -98,7 +98,7 @@ def test_no_stage_takes_negatives_from(build, sample, kind):
 )
 @pytest.mark.parametrize("heads", ["STDnetROIHeads", "STDnetCascadeROIHeads"])
 def test_any_batch_gives_every_weight_a_finite_gradient(build, sample, labels, heads):
-    model, _ = build(LITE, "MODEL.ROI_HEADS.NAME", heads)
+    model, _ = build(NARROW, "MODEL.ROI_HEADS.NAME", heads)
     sum(model([sample(**labels), sample(**labels)]).values()).backward()
     assert all(p.grad is not None and p.grad.isfinite().all() for p in model.parameters())
 
@@ -121,18 +121,18 @@ def test_the_baselines_take_no_negatives_from_ignore_regions(build, sample):
 def test_box_voting_averages_the_boxes_that_nms_removes():
     boxes = torch.tensor([[10.0, 10, 20, 20], [11, 10, 21, 20], [50, 50, 56, 56], [-9, 0, -1, 8]])
     probabilities = torch.tensor([[0.5, 0.25], [0.05, 0.2], [0.1, 0.4], [0.9, 0.0]])
-    found = BoxVoting(0.01, 0.5, 0.5, 100, True)(boxes, probabilities, torch.arange(4), (64, 64))
-    assert found.pred_boxes.tensor.tolist() == [[10.25, 10, 20.25, 20], [50, 50, 56, 56]]
-    assert (found.scores.tolist(), found.pred_classes.tolist()) == ([0.75, 0.5], [0, 1])
-    apart = BoxVoting(0.15, 0.5, 0.5, 100, False)(boxes, probabilities, torch.arange(4), (64, 64))
-    assert apart.pred_classes.tolist() == [0, 1, 1]
+    candidates = Candidates(boxes, probabilities, torch.arange(4))
+    found = BoxVoting(0.01, 0.5, 0.5, 100, True)(candidates, (64, 64))
+    assert found.boxes.tolist() == [[10.25, 10, 20.25, 20], [50, 50, 56, 56]]
+    assert (found.scores.tolist(), found.classes.tolist()) == ([0.75, 0.5], [0, 1])
+    assert BoxVoting(0.15, 0.5, 0.5, 100, False)(candidates, (64, 64)).classes.tolist() == [0, 1, 1]
 
 
 @pytest.mark.parametrize("bottleneck", [True, False])
 @pytest.mark.parametrize("norm", ["BN", "FrozenBN"])
 def test_tuned_layers_equal_plain_ones(build, bottleneck, norm):
     settings = "MODEL.RESNETS.BOTTLENECK", bottleneck, "MODEL.RESNETS.NORM", norm
-    model = build(LITE, *settings, "MODEL.RESNETS.STAGE_BLOCKS", [2, 2, 2, 1])[0].eval()
+    model = build(NARROW, *settings, "MODEL.RESNETS.STAGE_BLOCKS", [2, 2, 2, 1])[0].eval()
     for name, tensor in model.state_dict().items():
         if ".norm." in name and tensor.is_floating_point():
             tensor.uniform_(0.5, 1.0)

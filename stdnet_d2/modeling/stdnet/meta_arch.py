@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from ...data.crops import FAR_ZOOM
 from ...data.motion import STILL
-from ...ops import describe_regions, gather_regions
+from ...ops import describe_regions_at, gather_regions
 from ..normalizer import Normalizer
 from ..targets import Targets
 from .backbone import STDnetBackbone
@@ -37,7 +37,8 @@ _MOTION_STD = 32.0
 
 class Search(NamedTuple):
     candidates: Candidates
-    collected: Tensor  # (R, C, S, S) the regions' early features
+    early: Tensor  # (1, C, H, W)
+    regions: Regions
     strong: Tensor  # (R,) which pass the threshold; the others are the linker's free regions
 
 
@@ -125,7 +126,7 @@ class STDnet(nn.Module):
         logits = self.rcn(early)
         losses["loss_rcn"] = self.rcn.loss(logits, targets)
         regions = self.rcn.select_for_training(logits.detach(), targets)
-        late = self._late_convolutions(_collect(early, regions), regions, coarse)
+        late = self._late_convolutions(early, regions, coarse)
         if self.cell_head is not None:
             return losses | self.cell_head.losses(late, regions, targets)
         proposals, rpn_losses = self.proposal_generator(late, regions, targets)
@@ -141,10 +142,12 @@ class STDnet(nn.Module):
             # The first read of a result. Only a crowd needs another pass.
             while self.rcn.crowds and len(search.strong) == count and search.strong[-1]:
                 search = self.search(batch, count := 4 * count)
-        found = self.box_voting(search.candidates, size)
+        regions = search.regions
         return {
-            "instances": as_instances(found, frame),
-            "regions": describe_regions(search.collected),
+            "instances": as_instances(self.box_voting(search.candidates, size), frame),
+            "regions": describe_regions_at(
+                search.early, regions.image, regions.corner, regions.size
+            ),
         }
 
     def search(self, batch: Tensor, count: int | None = None) -> Search:
@@ -155,11 +158,11 @@ class STDnet(nn.Module):
         """
         early = self.backbone(batch)["res3"]
         coarse = None if self.coarse is None else self.coarse(early)
-        regions, scores = self.rcn.select(self.rcn(early), count)
-        collected, strong = _collect(early, regions), scores > self.rcn.score_thresh
+        chosen, scores = self.rcn.select(self.rcn(early), count)
+        strong = scores > self.rcn.score_thresh
         passing: Any = count or strong.sum().clamp(min=1)
-        regions = regions[:passing]
-        late = self._late_convolutions(collected[:passing], regions, coarse)
+        regions = chosen[:passing]
+        late = self._late_convolutions(early, regions, coarse)
         if self.cell_head is not None:
             found = self.cell_head(late, regions)
         else:
@@ -169,9 +172,10 @@ class STDnet(nn.Module):
         if self.coarse is not None:
             far = self.coarse(self.backbone(_far_view(batch))["res3"])
             parts += [self.coarse.candidates(coarse), self.coarse.candidates(far, FAR_ZOOM)]
-        return Search(Candidates(*map(torch.cat, zip(*parts, strict=True))), collected, strong)
+        return Search(Candidates(*map(torch.cat, zip(*parts, strict=True))), early, chosen, strong)
 
-    def _late_convolutions(self, collected: Tensor, regions: Regions, coarse: Any) -> Tensor:
+    def _late_convolutions(self, early: Tensor, regions: Regions, coarse: Any) -> Tensor:
+        collected = gather_regions(early, regions.image, regions.corner, regions.size)
         if self.coarse is not None:
             collected = collected + self.coarse.surroundings(coarse, regions)
         return self.backbone.late_convolutions(collected)
@@ -184,10 +188,6 @@ class STDnet(nn.Module):
                 for stage in range(len(self.roi_heads.headers) if self.roi_heads else 0):
                     weights[f"{prefix}roi_heads.headers.{stage}.conv5.{found[1]}"] = value
         super()._load_from_state_dict(weights, prefix, *args)
-
-
-def _collect(features: Tensor, regions: Regions) -> Tensor:
-    return gather_regions(features, regions.image, regions.corner, regions.size)
 
 
 def _far_view(batch: Tensor) -> Tensor:

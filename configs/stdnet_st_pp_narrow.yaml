@@ -43,4 +43,4 @@ SOLVER:
   CLIP_GRADIENTS:
     ENABLED: True
     CLIP_VALUE: 5.0
-OUTPUT_DIR: output/stdnet_st_lite
+OUTPUT_DIR: output/stdnet_st_pp_narrow

@@ -48,8 +48,7 @@ def _add_shared_keys(cfg: CfgNode) -> None:
     cfg.INPUT.OBJECT_CROP_FRACTION = 0.7
     # The largest relative change of contrast and brightness.
     cfg.INPUT.COLOR_JITTER = 0.0
-    # The largest relative change of a crop's scale, and the share that get a second crop laid over.
-    cfg.INPUT.ZOOM_JITTER = 0.0
+    # The share of crops that get a second crop, with its objects, added to them.
     cfg.INPUT.OVERLAY_FRACTION = 0.0
     # STDnet also sees the differences to the frames this many frames earlier.
     cfg.INPUT.MOTION_LAGS = []

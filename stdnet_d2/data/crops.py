@@ -10,8 +10,8 @@ from .motion import STILL
 from .records import BoxTable
 
 _MIN_VISIBLE = 0.6  # an object cut down to less of its area is ignored
-FAR_ZOOM = 0.25  # the coarse branch also sees each frame shrunk by this
-_FAR_SIDE = 80  # where it answers for objects from this side, in native pixels
+FAR_STEP = 4  # the coarse branch also sees a far view: every fourth pixel of each frame
+_FAR_SIDE = 80  # there it answers for objects from this side, in native pixels
 _FAR_FRACTIONS = 0.06, 0.5  # of the crops of a frame without such an object, and with one
 
 
@@ -31,7 +31,6 @@ class Cropper:
     object_fraction: float = 0.7
     flip: str = "horizontal"
     color_jitter: float = 0.0
-    zoom_jitter: float = 0.0
     far_views: bool = False
 
     def __call__(
@@ -42,21 +41,18 @@ class Cropper:
         size = np.minimum(self.size, frame_size) if self.size else frame_size
         # The frame's own edge does not count as a cut: such objects are met at inference too.
         whole, ignore = labels.xyxy.clip(0, np.tile(frame_size, 2)), labels.ignore
-        zoom = (1 + self.zoom_jitter) ** rng.uniform(-1, 1) if self.zoom_jitter else 1
-        large = (labels.xywh[:, 2:].max(axis=1) >= _FAR_SIDE) & ~ignore
+        large, step = (labels.xywh[:, 2:].max(axis=1) >= _FAR_SIDE) & ~ignore, 1
         if self.far_views and rng.random() < _FAR_FRACTIONS[int(large.any())]:
-            zoom, ignore = zoom * FAR_ZOOM, ~large
-        window = np.minimum(size / zoom, frame_size).round().clip(1).astype(int)
-        size = np.minimum(size, np.ceil(window * zoom + 1).astype(int)) if zoom < 1 else size
+            step, ignore = FAR_STEP, ~large
+        window = np.minimum(size * step, frame_size)
         corner = self._place(whole[~ignore], frame_size, window, rng)
         (left, top), (right, bottom) = corner, corner + window
         levels = self._color_levels(images[0].shape[2], rng)
         # The lookup copies, so a waiting crop does not keep its whole frame in memory.
-        images = [cv2.LUT(image[top:bottom, left:right], levels) for image in images]
-        if (window != size).any():
-            images = [cv2.resize(image, size.tolist()) for image in images]
+        images = [_recoloured(image[top:bottom:step, left:right:step], levels) for image in images]
 
-        whole = (whole - np.tile(corner, 2)) * np.tile(size / window, 2)
+        size = np.array(images[0].shape[1::-1])
+        whole = (whole - np.tile(corner, 2)) / step
         boxes = whole.clip(0, np.tile(size, 2))
         if self.flip != "none" and rng.random() < 0.5:
             axis = int(self.flip == "vertical")
@@ -85,8 +81,12 @@ class Cropper:
         contrast, brightness = rng.uniform(-self.color_jitter, self.color_jitter, 2)
         # Brightness cancels in a difference between frames.
         middle = [128 * (1 + brightness / 2)] * 3 + [STILL] * (channels - 3)
-        levels = (np.arange(256)[:, None, None] - 128) * (1 + contrast) + middle
+        levels = (np.arange(256) - 128) * (1 + contrast) + np.array(middle)[:, None]
         return levels.clip(0, 255).round().astype(np.uint8)
+
+
+def _recoloured(image: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    return cv2.merge([cv2.LUT(image[..., channel], table) for channel, table in enumerate(levels)])
 
 
 def overlaid(sample: Sample, other: Sample, rng: np.random.Generator) -> Sample:
@@ -94,7 +94,7 @@ def overlaid(sample: Sample, other: Sample, rng: np.random.Generator) -> Sample:
     if other.images[0].shape != sample.images[0].shape:
         return sample
     weight = rng.uniform(0.6, 1.0)
-    level = other.images[0].mean((0, 1), dtype=np.float32)
+    level = other.images[0][::4, ::4].mean((0, 1), dtype=np.float32)
     level[3:] = STILL
     images = [
         (image + weight * (layer - level)).clip(0, 255).round().astype(np.uint8)

@@ -23,10 +23,12 @@ ModelInput = dict[str, Any]
 
 
 def model_input(image: np.ndarray, color_format: str) -> ModelInput:
-    """An (H, W, C) image as a model takes it: BGR, then any motion. It stays channels-last."""
+    """An (H, W, C) image as a model takes it: BGR, then any motion."""
     if color_format == "RGB":
         image = image[..., [2, 1, 0, *range(3, image.shape[2])]]
-    tensor = torch.from_numpy(np.require(image, requirements=["C", "W"])).permute(2, 0, 1)
+    elif min(image.strides) < 0 or not image.flags.writeable:  # torch takes neither
+        image = image.copy()
+    tensor = torch.from_numpy(image).permute(2, 0, 1)
     return {"image": tensor, "height": image.shape[0], "width": image.shape[1]}
 
 
@@ -83,7 +85,6 @@ def build_video_train_loader(cfg: CfgNode, dataset: Dataset | None = None) -> Da
         cfg.INPUT.OBJECT_CROP_FRACTION,
         cfg.INPUT.RANDOM_FLIP,
         cfg.INPUT.COLOR_JITTER,
-        cfg.INPUT.ZOOM_JITTER,
         far_views=cfg.MODEL.STDNET.COARSE_CHANNELS > 0,
     )
     buffer_bytes = cfg.DATALOADER.SHUFFLE_BUFFER_MB * 2**20 // max(workers, 1)

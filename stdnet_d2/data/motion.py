@@ -77,8 +77,12 @@ def _difference(
 
 
 def with_motion(image: np.ndarray, current: GreyFrame, others: Sequence[GreyFrame]) -> np.ndarray:
-    """(H, W, 3) -> (H, W, 3 + len(others))."""
-    return cv2.merge([image, *(motion_channel(current, other) for other in others)])
+    """(H, W, 3) -> (H, W, 3 + len(others)). In memory it is plane by plane, as ONNX takes it."""
+    planes = np.empty((3 + len(others), *image.shape[:2]), np.uint8)
+    cv2.split(image, list(planes[:3]))
+    for plane, other in zip(planes[3:], others, strict=True):
+        plane[:] = motion_channel(current, other)
+    return planes.transpose(1, 2, 0)
 
 
 class MotionHistory:

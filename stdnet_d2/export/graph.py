@@ -17,15 +17,30 @@ from ..modeling import STDnet
 INPUT, OUTPUTS = "image", ("boxes", "scores", "classes", "regions")
 
 
+class _Dequantize(torch.autograd.Function):
+    """(pixels - zero) × scale for each channel. As one ONNX node it takes one pass, not three."""
+
+    @staticmethod
+    def forward(ctx: Any, pixels: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
+        return (pixels.float() - zero[:, None, None]) * scale[:, None, None]
+
+    @staticmethod
+    def symbolic(graph: Any, pixels: Any, scale: Any, zero: Any) -> Any:
+        return graph.op("DequantizeLinear", pixels, scale, zero, axis_i=1)
+
+
 class _WholeFrame(nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
-        self.model = model
+        self.model, self.scale = model, model.normalizer.scale
+        self.zero = (-model.normalizer.shift / self.scale).round().clamp(0, 255).byte()
+        rest = model.normalizer.shift + self.zero * self.scale
+        self.rest = rest[:, None, None] if rest.abs().max() > 1e-5 else None
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
-        batch = self.model.normalizer.one(image)
-        size = image.shape[0], image.shape[1]
-        return tuple(self.model.box_voting(self.model.search(batch).candidates, size))
+        batch = _Dequantize.apply(image[None], self.scale, self.zero)
+        found = self.model.search(batch if self.rest is None else batch + self.rest).candidates
+        return tuple(self.model.box_voting(found, (image.shape[1], image.shape[2])))
 
 
 def can_export(model: nn.Module) -> bool:
@@ -33,16 +48,16 @@ def can_export(model: nn.Module) -> bool:
 
 
 def to_onnx(model: nn.Module, cfg: CfgNode) -> bytes:
-    """A graph from an (H, W, C) uint8 image of any size to its detections, best first."""
+    """A graph from an (C, H, W) uint8 image of any size to its detections, best first."""
     if not can_export(model):
         raise InputError("only STDnet with MODEL.STDNET.HEAD cells, as in the lite model, exports")
-    example = torch.zeros(96, 128, 3 + len(cfg.INPUT.MOTION_LAGS), dtype=torch.uint8)
-    axes = {INPUT: {0: "height", 1: "width"}} | {name: {0: "detections"} for name in OUTPUTS}
+    example = torch.zeros(3 + len(cfg.INPUT.MOTION_LAGS), 96, 128, dtype=torch.uint8)
+    axes = {INPUT: {1: "height", 2: "width"}} | {name: {0: "detections"} for name in OUTPUTS}
     traced = io.BytesIO()
     with torch.no_grad(), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of constants that are constant, and of the newer exporter
         torch.onnx.export(
-            _WholeFrame(copy.deepcopy(model)).cpu().eval(),
+            _WholeFrame(copy.deepcopy(model).cpu()).eval(),
             (example,),
             traced,  # type: ignore[arg-type]
             input_names=[INPUT],

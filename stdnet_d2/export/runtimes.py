@@ -39,7 +39,7 @@ class ExportedModel(nn.Module):
         return [{"instances": self._detect(frame)} for frame in batched_inputs]
 
     def _detect(self, frame: dict[str, Any]) -> Any:
-        found = self.run(frame["image"].permute(1, 2, 0).contiguous().numpy())
+        found = self.run(frame["image"].contiguous().numpy())
         return as_instances(Detections(*map(torch.from_numpy, found)), frame)
 
 
@@ -49,6 +49,7 @@ def _onnxruntime(graph: bytes) -> Run:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
+    options.add_session_config_entry("session.disable_quant_qdq", "1")  # or it dequantizes twice
     session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
     return lambda image: session.run(None, {INPUT: image})
 

@@ -1,7 +1,6 @@
 """From uint8 images to one normalised, channels-last batch."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -23,21 +22,17 @@ class Normalizer(nn.Module):
 
         Images that lack the motion channels are taken as still.
         """
-        height, width = (max(image.shape[axis] for image in images) for axis in (1, 2))
-        slots = [self.one(image.permute(1, 2, 0), height, width) for image in images]
+        largest = (max(image.shape[axis] for image in images) for axis in (1, 2))
+        height, width = (side + -side % self.multiple for side in largest)
+        slots = [self._one(image.permute(1, 2, 0), height, width) for image in images]
         return slots[0] if len(slots) == 1 else torch.cat(slots)
 
-    def one(self, image: Tensor, height: Any = None, width: Any = None) -> Tensor:
+    def _one(self, image: Tensor, height: int, width: int) -> Tensor:
         """(h, w, C) -> (1, C, H, W)."""
         own_height, own_width, channels = image.shape
-        height, width = height or own_height, width or own_width
         # Whole pixel rows at once: broadcasting over just a few values is slow.
         scale, shift = (x[:channels].repeat(own_width) for x in (self.scale, self.shift))
         rows = image.to(scale.device, non_blocking=True).flatten(1).to(torch.float32, copy=True)
         pixels = rows.mul_(scale).add_(shift).view(1, own_height, own_width, channels)
-        right, bottom = (
-            (side + self.multiple - 1) // self.multiple * self.multiple - own
-            for side, own in ((width, own_width), (height, own_height))
-        )
-        padding = 0, len(self.scale) - channels, 0, right, 0, bottom
+        padding = 0, len(self.scale) - channels, 0, width - own_width, 0, height - own_height
         return (F.pad(pixels, padding) if any(padding) else pixels).permute(0, 3, 1, 2)

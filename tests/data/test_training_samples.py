@@ -98,12 +98,12 @@ def test_a_frame_over_the_size_limit_shrinks_with_its_boxes(counting_videos):
 
 
 @pytest.mark.parametrize("box", [(130, 90, 20, 12), (100, 60, 120, 100)], ids=["small", "large"])
-def test_zoomed_crops_keep_boxes_on_their_pixels_and_motion(box):
+def test_far_views_keep_boxes_on_their_pixels_and_motion(box):
     rng, image = np.random.default_rng(0), np.zeros((240, 320, 4), np.uint8)
     x, y, w, h = box
     image[..., 3] = STILL
     image[y : y + h, x : x + w] = 255
-    cropper, widths = Cropper(96, 1.0, color_jitter=0.3, zoom_jitter=0.2, far_views=True), []
+    cropper, widths = Cropper(96, 1.0, color_jitter=0.3, far_views=True), []
     for _ in range(100):
         sample = cropper([image], BoxTable.of(0, [box]), rng)
         (crop,), (expected,) = sample.images, [*sample.boxes, *sample.ignored]

@@ -49,11 +49,11 @@ class CoarseBranch(nn.Module):
         under = gather_regions(features, regions.image, cell, 1).flatten(1)
         return self.context(under.float())[..., None, None]
 
-    def candidates(self, features: Tensor, zoom: float = 1.0) -> Candidates:
-        """Every cell's box, of one image that was scaled by `zoom`."""
+    def candidates(self, features: Tensor, step: int = 1) -> Candidates:
+        """Every cell's box, of one image that holds every `step`th pixel of the frame."""
         cells = self._cells(features)
         region = torch.full_like(cells.logits[0], NO_REGION, dtype=torch.long)
-        return Candidates(cells.boxes[0] / zoom, cells.probabilities[0], region)
+        return Candidates(cells.boxes[0] * step, cells.probabilities[0], region)
 
     def _cells(self, features: Tensor) -> Cells:
         images, _, height, width = features.shape

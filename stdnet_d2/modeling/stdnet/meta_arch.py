@@ -5,7 +5,6 @@ import re
 from typing import Any, NamedTuple
 
 import torch
-import torch.nn.functional as F
 from detectron2.config import CfgNode, configurable
 from detectron2.layers import ShapeSpec
 from detectron2.modeling import (
@@ -16,7 +15,7 @@ from detectron2.modeling import (
 )
 from torch import Tensor, nn
 
-from ...data.crops import FAR_ZOOM
+from ...data.crops import FAR_STEP
 from ...data.motion import STILL
 from ...ops import describe_regions_at, gather_regions
 from ..normalizer import Normalizer
@@ -170,8 +169,8 @@ class STDnet(nn.Module):
             found = self.roi_heads(late, regions, proposals)
         parts = [found._replace(probabilities=found.probabilities * strong[found.region, None])]
         if self.coarse is not None:
-            far = self.coarse(self.backbone(_far_view(batch))["res3"])
-            parts += [self.coarse.candidates(coarse), self.coarse.candidates(far, FAR_ZOOM)]
+            far = self.coarse(self.backbone(batch[..., ::FAR_STEP, ::FAR_STEP])["res3"])
+            parts += [self.coarse.candidates(coarse), self.coarse.candidates(far, FAR_STEP)]
         return Search(Candidates(*map(torch.cat, zip(*parts, strict=True))), early, chosen, strong)
 
     def _late_convolutions(self, early: Tensor, regions: Regions, coarse: Any) -> Tensor:
@@ -188,10 +187,3 @@ class STDnet(nn.Module):
                 for stage in range(len(self.roi_heads.headers) if self.roi_heads else 0):
                     weights[f"{prefix}roi_heads.headers.{stage}.conv5.{found[1]}"] = value
         super()._load_from_state_dict(weights, prefix, *args)
-
-
-def _far_view(batch: Tensor) -> Tensor:
-    """The image shrunk, so that objects too large for the coarse branch come into its range."""
-    step = round(1 / FAR_ZOOM)
-    height, width = ((side + step - 1) // step for side in batch.shape[2:])
-    return F.interpolate(batch, (height, width), mode="bilinear")

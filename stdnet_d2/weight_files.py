@@ -105,6 +105,10 @@ class _Dtype:
 
 
 class _Array:
+    """Stands in for a pickled NumPy array."""
+
+    tensor: torch.Tensor
+
     def __init__(self, *_: Any) -> None:
         pass
 

@@ -39,7 +39,7 @@ class TrainingStep(SimpleTrainer):
         with failing_together():
             losses = self._losses(batch)
         self.optimizer.zero_grad()
-        self.grad_scaler.scale(sum(losses.values())).backward()
+        self.grad_scaler.scale(_total(losses)).backward()
         if not self.grad_scaler.is_enabled():  # it expects overflows, and skips those steps
             self._check_gradients(batch)
         self._write_metrics(losses, data_time)
@@ -50,7 +50,7 @@ class TrainingStep(SimpleTrainer):
         try:
             with torch.autocast(self.device, enabled=self.mixed_precision):
                 losses = self.model(batch)
-            if not torch.as_tensor(sum(losses.values())).isfinite():
+            if not _total(losses).isfinite():
                 named = (f"{name} is {losses[name].item()}" for name in not_finite(losses))
                 raise FloatingPointError(", ".join(named) or "the sum of the losses is infinite")
         except FloatingPointError as error:
@@ -87,6 +87,10 @@ class TrainingStep(SimpleTrainer):
         self.optimizer.load_state_dict({"state": memory, "param_groups": groups})
         if state.get("grad_scaler"):
             self.grad_scaler.load_state_dict(state["grad_scaler"])
+
+
+def _total(losses: dict[str, Tensor]) -> Tensor:
+    return torch.as_tensor(sum(losses.values()))
 
 
 def _layout(groups: list[dict[str, Any]]) -> list[tuple[list[int], bool]]:

@@ -4,8 +4,9 @@
 """
 
 from .detections import FrameDetections
+from .report import TrackedDetections
 from .state import Tracks
-from .tracks import TrackedDetections, TrackLinker
+from .tracks import TrackLinker
 from .tubelets import History, TubeletLinker
 
 __all__ = [

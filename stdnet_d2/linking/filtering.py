@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from .detections import NO_REGION, FrameDetections
-from .matching import UNMATCHED
+from .matching import SIDE_JITTER, UNMATCHED
 from .state import TRACK
 
 # The share that a new detection has in each running mean. A young track takes the plain mean.
@@ -23,11 +23,25 @@ MAX_MISSED = 10  # frames; a track with fewer hits waits only as many
 def as_records(frame: FrameDetections) -> np.ndarray:
     """Each detection as a track seen once, with no id yet."""
     found = np.zeros(len(frame.scores), TRACK)
-    x1, y1, x2, y2 = frame.boxes.T.astype(np.float64)
-    found["x"], found["y"], found["w"], found["h"] = (x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1
-    found["score"], found["class_id"] = frame.scores, frame.classes
-    found["region"], found["hits"] = frame.region_of_each(), 1
+    # One type for each argument, or each kind of input would be compiled anew.
+    reals = (np.ascontiguousarray(column, np.float64) for column in (frame.boxes, frame.scores))
+    wholes = (np.ascontiguousarray(c, np.int64) for c in (frame.classes, frame.region_of_each()))
+    _fill(found, *reals, *wholes)
     return found
+
+
+@njit(cache=True)
+def _fill(
+    found: np.ndarray,
+    boxes: np.ndarray,
+    scores: np.ndarray,
+    classes: np.ndarray,
+    regions: np.ndarray,
+) -> None:
+    for j, box in enumerate(found):
+        box.w, box.h = boxes[j, 2] - boxes[j, 0], boxes[j, 3] - boxes[j, 1]
+        box.x, box.y = boxes[j, 0] + box.w / 2, boxes[j, 1] + box.h / 2
+        box.score, box.class_id, box.region, box.hits = scores[j], classes[j], regions[j], 1
 
 
 @njit(cache=True)
@@ -87,10 +101,17 @@ def _correct(track: np.record, box: np.record) -> None:
     surprise = (dx**2 + dy**2) / (JITTER**2 * max(track.w * track.h, 1.0))
     pull = min(PULL, 1 - 2 / track.hits) / (1 + surprise)
     track.x, track.y = box.x - pull * dx, box.y - pull * dy
-    track.w += max(SIZE_RATE, 1 / track.hits) * (box.w - track.w)
-    track.h += max(SIZE_RATE, 1 / track.hits) * (box.h - track.h)
+    track.w = _smoothed_side(track.w, box.w, track.hits)
+    track.h = _smoothed_side(track.h, box.h, track.hits)
     track.score += max(SCORE_RATE, 1 / track.hits) * (box.score - track.score)
     if track.hits > SETTLED:
         speed = np.sqrt(track.vx**2 + track.vy**2)
         track.motion = max(MOTION_DECAY * track.motion, min(speed / MOVING, 1.0))
     track.missed, track.region = 0, box.region
+
+
+@njit(cache=True)
+def _smoothed_side(mean: float, detected: float, hits: int) -> float:
+    """A change beyond jitter is real, as when an object nears or enters, and is not held back."""
+    lag = (1 - max(SIZE_RATE, 1 / hits)) * (mean - detected)
+    return detected + min(max(lag, -SIDE_JITTER), SIDE_JITTER)

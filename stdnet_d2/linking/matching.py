@@ -3,7 +3,6 @@
 import numpy as np
 from numba import njit
 
-from .detections import NO_REGION
 from .grid import Grid, find_near
 
 # The gate is a distance, not an overlap: a tiny box may move more than its size in a frame.
@@ -48,7 +47,7 @@ def link_cost(track: np.record, box: np.record, correlation: np.ndarray) -> floa
     # A sure track with a narrow gate chooses first, and prefers a sure detection.
     doubt = np.log(radius / ((track.score + 0.01) * (box.score + 0.01)))
     likeness = 0.0
-    if correlation.size and track.region != NO_REGION and box.region != NO_REGION:
+    if 0 <= track.region < correlation.shape[0] and 0 <= box.region < correlation.shape[1]:
         likeness = correlation[track.region, box.region]
     return 4 * distance + 4 * reshaping + doubt - 2 * likeness
 

@@ -15,9 +15,10 @@ def evaluate(dataset, results, tmp_path, *flags):
     return json.loads((tmp_path / "scores.json").read_text())
 
 
-def test_link_rescores_and_keeps_the_boxes(tmp_path):
+@pytest.mark.parametrize("flags", [("--method", "iou"), ("--length", 6)])
+def test_tubelets_rescore_and_keep_the_boxes(tmp_path, flags):
     (tmp_path / "v.txt").write_text("1,-1,5,5,8,8,0.8,2,-1,-1\n2,-1,6,5,8,8,0.4,2,-1,-1\n")
-    run("link", tmp_path / "v.txt", "--output", tmp_path / "linked")
+    run("link", tmp_path / "v.txt", "--output", tmp_path / "linked", *flags)
     linked = read_results(tmp_path / "linked")["v"]
     assert linked.score.tolist() == [0.8, 0.6]
     assert (linked.xywh[:, 0].tolist(), linked.class_id.tolist()) == ([5, 6], [1, 1])
@@ -25,9 +26,59 @@ def test_link_rescores_and_keeps_the_boxes(tmp_path):
         run("link", tmp_path / "linked", "--output", tmp_path / "linked")
 
 
-def test_link_raises_spotnets_ap50_by_about_half_a_point(shared_data, tmp_path):
-    run("link", shared_data / "uavdt-spotnet", "--output", tmp_path / "linked")
+def test_tubelets_raise_spotnets_ap50_by_about_half_a_point(shared_data, tmp_path):
+    run("link", shared_data / "uavdt-spotnet", "--method", "iou", "--output", tmp_path / "linked")
     scores = evaluate(
         shared_data / "uavdt", tmp_path / "linked", tmp_path, "--subset", "--class-agnostic"
     )
     assert scores["AP50"] - 79.0964 == pytest.approx(0.5, abs=0.1)
+
+
+def test_tracks_gain_over_twice_as_much_on_spotnet(shared_data, tmp_path):
+    run("link", shared_data / "uavdt-spotnet", "--output", tmp_path / "linked")
+    scores = evaluate(
+        shared_data / "uavdt", tmp_path / "linked", tmp_path, "--subset", "--class-agnostic"
+    )
+    assert scores["AP50"] >= 80.2 and scores["AP50xs"] >= 21.25
+    assert scores["AP"] > 52.38  # the tubelets'; too much smoothing shows here first
+
+
+@pytest.fixture
+def gap(tmp_path):
+    """One moving object, missed in frame 5 and mislabelled in frame 7."""
+    rows = (f"{t},-1,{3 * t},5,8,8,0.8,{1 + (t == 7)},-1,-1\n" for t in (1, 2, 3, 4, 6, 7))
+    (tmp_path / "v.txt").write_text("".join(rows))
+    return tmp_path / "v.txt"
+
+
+@pytest.mark.parametrize("format", ["mot", "coco"])
+def test_tracks_are_the_default_and_classes_may_vote(gap, tmp_path, format):
+    run("link", gap, "--output", tmp_path / "linked", "--class-agnostic", "--format", format)
+    linked = read_results(tmp_path / "linked")["v"]
+    assert linked.xywh[:, 0].tolist() == [3 * t for t in range(1, 8)]
+    assert (set(linked.track), set(linked.class_id)) == ({1}, {0})
+
+
+def test_no_box_is_made_for_a_frame_that_the_dataset_lacks(gap, tmp_path):
+    images = [
+        {
+            "id": t + 1,
+            "video_id": 1,
+            "frame_id": t,
+            "file_name": f"v/{t}.png",
+            "width": 64,
+            "height": 64,
+        }
+        for t in (0, 1, 2, 3, 5, 6)
+    ]
+    labels = {"videos": [{"id": 1, "name": "v"}], "images": images, "annotations": []}
+    labels["categories"] = [{"id": 1, "name": "a"}, {"id": 2, "name": "b"}]
+    (tmp_path / "labels.json").write_text(json.dumps(labels))
+    run("link", gap, "--output", tmp_path / "linked", "--dataset", tmp_path / "labels.json")
+    assert set(read_results(tmp_path / "linked")["v"].frame) == {0, 1, 2, 3, 5, 6}
+
+
+@pytest.mark.parametrize("flags", [("--method", "tracks", "--length", 6), ("--length", 0)])
+def test_a_length_that_cannot_apply_is_refused(gap, tmp_path, flags):
+    with pytest.raises(SystemExit, match="--length"):
+        run("link", gap, "--output", tmp_path / "linked", *flags)

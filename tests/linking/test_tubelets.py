@@ -5,8 +5,9 @@ import pytest
 
 from stdnet_d2.data import BoxTable
 from stdnet_d2.linking import FrameDetections, History, TubeletLinker
+from stdnet_d2.linking.edges import score_matrix
 from stdnet_d2.linking.saved import link_table
-from stdnet_d2.linking.viterbi import best_path
+from stdnet_d2.linking.viterbi import best_path, extract_tubelets
 
 REGIONS = 5
 
@@ -73,6 +74,27 @@ def test_viterbi_equals_brute_force(seed):
     paths = product(*map(np.flatnonzero, alive))
     expected = max(paths, key=lambda v: sum(edges[t, v[t], v[t + 1]] for t in range(frames - 1)))
     assert tuple(best_path(edges, alive)) == expected
+
+
+@pytest.mark.parametrize("dummies", [False, True])
+@pytest.mark.parametrize("seed", range(6))
+def test_dropping_used_nodes_changes_no_tubelet_and_no_tie(seed, dummies):
+    rng = np.random.default_rng(seed)
+    edges, alive = rng.integers(30, size=(3, 60, 60)).astype(float), rng.random((4, 60)) < 0.8
+    edges[:, 0, 0], alive[:, 0] = -np.inf, dummies
+    found, expected = extract_tubelets(edges, alive).tolist(), []
+    while alive[:, 1:].any(axis=1).all():
+        path = best_path(edges, alive)
+        alive[np.arange(4), path] = path == 0
+        expected += [path.tolist()] * bool(path.all())
+    assert found == expected != []
+
+
+def test_a_box_without_a_region_links_by_iou_and_takes_no_region():
+    boxes, scores = np.array([[0.0, 0, 8, 8], [0, 0, 8, 4]]), np.array([0.5, 0.25])
+    frame = FrameDetections(boxes, scores, np.zeros(2), np.array([-1, 0]))
+    edges = score_matrix(frame, frame, 1.0, np.array([[0.125, 0.25], [0.75, 1.0]]), dummies=True)
+    assert edges.tolist() == [[-np.inf, -np.inf, 1.25], [-np.inf, 2, 1.25], [0.75, 1.25, 0.625]]
 
 
 @pytest.mark.parametrize("variability", [None, 0.02])

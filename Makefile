@@ -1,6 +1,7 @@
 ENV := .conda
 BIN := $(ENV)/bin
 READY := $(ENV)/.ready
+PEERS := $(ENV)/peers
 PYTHON ?= python3
 
 ifeq ($(shell nvidia-smi -L >/dev/null 2>&1 && echo gpu),gpu)
@@ -25,8 +26,14 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: $(READY)
-	$(BIN)/python benchmarks/inference.py $(ARGS)
+bench: $(PEERS)
+	PYTHONPATH=$(PEERS) $(BIN)/python benchmarks/inference.py $(ARGS)
+	PYTHONPATH=$(PEERS) $(BIN)/python benchmarks/commands.py
+
+# Ultralytics is AGPL and only a peer, so it stays outside the environment's own packages.
+$(PEERS): $(READY)
+	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target '$@' -r benchmarks/peers.txt
+	touch '$@'
 
 $(READY): environment.yml setup.py | $(MICROMAMBA)
 	rm -rf '$(ENV)'

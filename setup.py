@@ -19,6 +19,8 @@ setup(
         "huggingface_hub",
         "numba>=0.60",
         "numpy",
+        "onnx",
+        "onnxruntime>=1.17",
         "opencv-python-headless>=4.8",
         "pillow",
         "pyyaml",

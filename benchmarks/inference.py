@@ -1,191 +1,157 @@
 """Time our models and ops beside their peers, each in a fresh process, from frame in to boxes out.
 
-Run it on a quiet machine. Without trained weights, STDnet is given a fixed load of regions and
+Run it on a quiet machine. Without trained weights, STDnet R50 is given a fixed load of regions and
 RoIs, because its time depends on how many pass its thresholds.
 """
 
 import argparse
-import logging
 import multiprocessing
+import re
 import statistics
 import time
-from collections.abc import Callable
+import timeit
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from itertools import islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import detectron2
+import contenders as c
 import numpy as np
 import torch
-from detectron2.config import get_cfg
-from detectron2.engine import DefaultPredictor
-from detectron2.modeling import build_model
+from footage import footage
 from tabulate import tabulate
-from torch import Tensor
+from torch.utils.flop_counter import FlopCounterMode
 
-from stdnet_d2 import VideoPredictor, load_config
-from stdnet_d2.checkpoint import Checkpointer
-from stdnet_d2.data import load_dataset
-from stdnet_d2.data.synthetic import generate_clip
-from stdnet_d2.linking import FrameDetections, History, TubeletLinker
-from stdnet_d2.model_zoo import zoo_names
-from stdnet_d2.modeling.tuning import has_native_bf16, reuse_large_buffers
+from stdnet_d2 import VideoPredictor
+from stdnet_d2.modeling.tuning import has_native_bf16
 from stdnet_d2.ops.deformable_attention import deformable_attention, sample_by_grid
 
-Step = Callable[[np.ndarray], object]
-SCRATCH = Path("output/benchmarks")
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+HD = 1280, 720
 
 
-def footage(dataset: str | None, size: tuple[int, int], count: int) -> list[np.ndarray]:
-    """Generated frames, or a mosaic of a dataset's clips at their native resolution."""
-    if dataset is None:
-        return [image for image, _ in generate_clip(np.random.default_rng(0), count, size)]
-    sources = [video.frames for video in load_dataset(dataset).videos if video.frames]
-    columns, rows = (-(-side // tile) for side, tile in zip(size, sources[0].size, strict=True))
-    picks = np.linspace(0, len(sources) - 1, columns * rows).astype(int)
-    tiles = np.array([[image for _, image in islice(sources[i].read(), count)] for i in picks])
-    mosaics = [
-        np.vstack([np.hstack(row) for row in np.split(t, rows)]) for t in tiles.swapaxes(0, 1)
-    ]
-    return [mosaic[: size[1], : size[0]].copy() for mosaic in mosaics]
+class Group(NamedTuple):
+    scene: str
+    size: tuple[int, int]
+    frames: int
+    contenders: dict[str, Callable[[], c.Step]]  # the first is the yardstick
 
 
-def untrained(config: str, *settings: object) -> Step:
-    """A predictor with ImageNet's backbone and fresh heads."""
-    cfg = load_config(config, [str(x) for x in (*settings, "OUTPUT_DIR", SCRATCH)])
-    checkpointer = Checkpointer(build_model(cfg), cfg)
-    checkpointer.start_from("timm://resnet50.tv_in1k")
-    checkpointer.save("untrained")
-    return VideoPredictor(SCRATCH / "untrained.pth")
+def lite_groups(_: argparse.Namespace) -> Iterator[Group]:
+    def ours(*runtimes: str) -> dict:
+        return {f"stdnet_st_lite, {r}": partial(VideoPredictor, runtime=r) for r in runtimes}
+
+    for size in (320, 256), HD, (1920, 1080), (3840, 2160):
+        peers = {"YOLO26n-P2, PyTorch": partial(c.yolo_in_pytorch, size)}
+        if size[0] <= HD[0]:
+            in_fresh_process(c.export_yolo, size)
+            peers["YOLO26n-P2, OpenVINO"] = partial(c.yolo_on_openvino, size)
+            yield Group("sparse", size, 60, peers | ours("onnxruntime", "openvino", "torch"))
+        else:
+            yield Group("mosaic", size, 24, peers | ours("onnxruntime"))
+    for scene in "mosaic", "crowd":
+        yield Group(scene, HD, 40, ours("onnxruntime"))
+    yield Group("sparse", HD, 40, {"lstt_lite": partial(VideoPredictor, "lstt_lite")})
 
 
-def stdnet_with_load(objects: int) -> Step:
-    return untrained(
-        "USC-GRAD-STDdb/stdnet_st_pp.yaml",
-        *("MODEL.STDNET.MAX_REGIONS", objects, "MODEL.STDNET.REGION_SCORE_THRESH", -1.0),
-        *("MODEL.RPN.POST_NMS_TOPK_TEST", objects, "MODEL.STDNET.PROPOSAL_SCORE_THRESH", 0.0),
-    )
+def with_variants(name: str, make: Callable) -> dict:
+    """A peer as it comes, with our allocator setting, and in bf16 where the processor has it."""
+    rows = {name: make, "the same, with our allocator setting": partial(make, True)}
+    bf16 = {"the same, in bf16": partial(c.in_bf16, partial(make, True))}
+    return rows | bf16 if has_native_bf16(DEVICE) else rows
 
 
-def cascade_rcnn(reuse_buffers: bool = False) -> Step:
-    if reuse_buffers:
-        reuse_large_buffers()
-    ours = load_config("Base-Video.yaml")
-    cfg, zoo = get_cfg(), Path(detectron2.__file__).parent / "model_zoo/configs"
-    cfg.merge_from_file(str(zoo / "Misc/cascade_mask_rcnn_R_50_FPN_1x.yaml"))
-    cfg.MODEL.MASK_ON, cfg.MODEL.ROI_HEADS.NUM_CLASSES = False, 1
-    cfg.INPUT.MIN_SIZE_TEST = 0  # the default would enlarge a 720p frame
-    for key in ("WEIGHTS", "DEVICE", "PIXEL_MEAN", "PIXEL_STD"):
-        cfg.MODEL[key] = ours.MODEL[key]
-    logging.disable(logging.WARNING)  # its heads are untrained on purpose
-    return DefaultPredictor(cfg)
+def stdnet_groups(args: argparse.Namespace) -> Iterator[Group]:
+    rows = with_variants("Cascade R-CNN R50-FPN", c.cascade_rcnn)
+    if args.stdnet_weights:
+        rows["STDnet-ST++ R50, trained"] = partial(VideoPredictor, args.stdnet_weights)
+    for load in 20, 100:
+        rows[f"STDnet-ST++ R50, {load} regions and RoIs"] = partial(c.stdnet_with_load, load)
+    yield Group("mosaic", HD, 6, rows)
 
 
-def transformers_detr(reuse_buffers: bool = False) -> Step:
-    from transformers import DeformableDetrConfig, DeformableDetrForObjectDetection, ResNetConfig
-
-    if reuse_buffers:
-        reuse_large_buffers()
-    backbone = ResNetConfig(out_features=["stage2", "stage3", "stage4"])
-    config = DeformableDetrConfig(backbone_config=backbone, num_labels=10)
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    model = DeformableDetrForObjectDetection(config).eval().to(device)
-    return lambda frame: model(
-        torch.tensor(frame).to(device).permute(2, 0, 1)[None] / 255
-    ).logits.cpu()
+def lstt_groups(_: argparse.Namespace) -> Iterator[Group]:
+    rows = with_variants("transformers' Deformable DETR R50", c.transformers_detr)
+    rows["LSTT R50, 14 references"] = partial(c.untrained, "VisDrone2019-VID/lstt_R50.yaml")
+    yield Group("mosaic", (1024, 540), 6, rows)
 
 
-def attention(op: Callable) -> Step:
-    """One encoder layer's call at 1024×540: each cell samples a few cells around itself."""
-    shapes = [(68, 128), (34, 64), (17, 32), (9, 16)]
-    grids = [torch.cartesian_prod(*(torch.arange(0.5, n) / n for n in shape)) for shape in shapes]
-    centres = torch.cat(grids).flip(1)
-    layout = 1, len(centres), 8, 4, 4
-    offsets = torch.randn(*layout, 2) * 2 / torch.tensor(shapes).flip(1)[:, None]
-    points = centres[:, None, None, None] + offsets
-    value, weights = torch.randn(1, len(centres), 8, 32), torch.rand(layout)
-    return lambda _: op(value, shapes, points, weights)
+def op_groups(_: argparse.Namespace) -> Iterator[Group]:
+    forms = {
+        "transformers' grid_sample attention": c.transformers_attention,
+        "our grid_sample attention": sample_by_grid,
+        "our fused attention": deformable_attention,
+    }
+    yield Group("", (1024, 540), 12, {name: partial(c.attention, op) for name, op in forms.items()})
+    for method in "tracks", "tubelets":
+        yield Group("", HD, 500, {f"linking 100 boxes, {method}": partial(c.linking, method)})
 
 
-def transformers_attention(value: Tensor, shapes: list, points: Tensor, weights: Tensor) -> Tensor:
-    from transformers.models.deformable_detr import modeling_deformable_detr as detr
-
-    return detr.MultiScaleDeformableAttention()(value, None, shapes, None, points, weights, 0)
+GROUPS = {"lite": lite_groups, "stdnet": stdnet_groups, "lstt": lstt_groups, "op": op_groups}
 
 
-def linking() -> Step:
-    rng, linker, history = np.random.default_rng(0), TubeletLinker(), History()
-    corners = rng.uniform(0, 700, (100, 2))
-
-    def step(_: np.ndarray) -> None:
-        nonlocal history
-        boxes = np.hstack([corners, corners + 12]) + rng.normal(size=(100, 4))
-        history = linker.step(FrameDetections(boxes, rng.random(100), np.zeros(100)), history)[1]
-
-    return step
+def in_fresh_process(function: Callable, *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
 
 
 @torch.no_grad()
-def measure(make: Callable[[], Step], frames: list[np.ndarray]) -> float:
-    """Median milliseconds a frame, after two frames of warm-up."""
-    step, times = make(), []
-    for frame in frames:
-        start = time.perf_counter()
-        step(frame)
-        times.append(time.perf_counter() - start)
-    return 1000 * statistics.median(times[2:])
+def measure(make: Callable[[], c.Step], frames: Path) -> tuple[float, float, float]:
+    """Median milliseconds a frame after a warm-up, peak MB, and for our models GFLOP a frame."""
+    step, times, count = make(), [], int(frames.stem)
+    with frames.open("rb") as file:  # read one by one, so that they do not count as memory
+        while len(times) < count and (len(times) < 5 or sum(times[2:]) < 15):
+            frame, start = np.load(file, allow_pickle=False), time.perf_counter()
+            step(frame)
+            times.append(time.perf_counter() - start)
+    peak = int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+    with FlopCounterMode(display=False) as counter:
+        if isinstance(step, VideoPredictor):
+            step.cfg.TEST.PRECISION, step.cfg.TEST.RUNTIME = "plain", "torch"
+            VideoPredictor(step.cfg)(frame)
+    return 1000 * statistics.median(times[len(times) // 3 :]), peak, counter.get_total_flops() / 1e9
+
+
+@torch.no_grad()
+def convolution_peak() -> float:
+    """GFLOP/s of a wide 3×3 convolution, at the precision that our large models use."""
+    from detectron2.layers import Conv2d
+
+    from stdnet_d2.modeling.tuning import FusedConv
+
+    dtype = torch.bfloat16 if has_native_bf16(DEVICE) else torch.float32
+    conv = FusedConv(Conv2d(256, 256, 3, padding=1), True, dtype)
+    x = torch.randn(1, 256, 96, 96, dtype=dtype).contiguous(memory_format=torch.channels_last)
+    return 2 * 9 * 256 * x.numel() / min(timeit.repeat(lambda: conv(x), number=1, repeat=20)) / 1e9
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--dataset", help="real footage; by default it is generated")
     parser.add_argument("--stdnet-weights", help="a trained ResNet-50 STDnet-ST++ checkpoint")
-    parser.add_argument("--only", choices=["stdnet", "lstt", "op", "lite"], nargs="+")
+    parser.add_argument("--only", choices=GROUPS, nargs="+", default=list(GROUPS))
     args = parser.parse_args()
-
-    trained = {"STDnet-ST++ R50, trained": partial(VideoPredictor, args.stdnet_weights)}
-    lite = {name: partial(VideoPredictor, name) for name in zoo_names()}
-    # The group, its frame size, its frame count and its contenders; the first is the yardstick.
-    groups: list[tuple[str, tuple[int, int], int, dict[str, Callable[[], Step]]]] = [
-        ("stdnet", (1280, 720), 7, {
-            "Cascade R-CNN R50-FPN": cascade_rcnn,
-            "Cascade R-CNN, with our allocator setting": partial(cascade_rcnn, True),
-            **(trained if args.stdnet_weights else {}),
-            "STDnet-ST++ R50, 20 regions and RoIs": partial(stdnet_with_load, 20),
-            "STDnet-ST++ R50, 100 regions and RoIs": partial(stdnet_with_load, 100),
-        }),
-        ("lstt", (1024, 540), 7, {
-            "transformers Deformable DETR R50": transformers_detr,
-            "transformers, with our allocator setting": partial(transformers_detr, True),
-            "LSTT R50, 14 references": partial(untrained, "VisDrone2019-VID/lstt_R50.yaml"),
-        }),
-        ("op", (1024, 540), 17, {
-            "transformers' grid_sample attention": partial(attention, transformers_attention),
-            "our grid_sample attention": partial(attention, sample_by_grid),
-            "our fused attention": partial(attention, deformable_attention),
-        }),
-        ("lite", (320, 256), 60, lite),
-        ("lite", (1280, 720), 30, lite),
-        ("lite", (32, 32), 200, {"linking 100 boxes": linking}),
-    ]  # fmt: skip
-    rows = []
-    for group, size, count, contenders in groups:
-        if args.only and group not in args.only:
-            continue
-        frames, yardstick = footage(args.dataset, size, count), 0.0
-        for name, make in contenders.items():
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                milliseconds = process.submit(measure, make, frames).result()
+    c.SCRATCH.mkdir(parents=True, exist_ok=True)
+    peak_rate, rows = convolution_peak(), []
+    for group in (group for name in args.only for group in GROUPS[name](args)):
+        frames, yardstick = c.SCRATCH / f"{group.frames}.frames", 0.0
+        with frames.open("wb") as file:
+            wanted = group.scene, group.size, group.frames
+            for frame in footage(*wanted) if group.scene else np.zeros((group.frames, 1)):
+                np.save(file, frame)
+        for name, make in group.contenders.items():
+            milliseconds, memory, work = in_fresh_process(measure, make, frames)
             yardstick = yardstick or milliseconds
-            ratio = "" if group == "lite" else f"{yardstick / milliseconds:.1f}×"
-            shown_size = "" if make is linking else "{}×{}".format(*size)
-            rows.append([name, shown_size, f"{milliseconds:.2f}", ratio])
-            print(f"{name}: {milliseconds:.2f} ms", flush=True)
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    precision = "bf16" if has_native_bf16(device) else "fp32"
-    print(f"\n{device}, {torch.get_num_threads()} threads, ours in {precision}")
-    print(tabulate(rows, ["", "Size", "ms a frame", "Speed"], "github"))
+            ratio = f"{yardstick / milliseconds:.1f}×" if len(group.contenders) > 1 else ""
+            share = f"{1000 * work / milliseconds / peak_rate:.0%}" if work else ""
+            scene = "{}×{} ".format(*group.size) + group.scene if group.scene else ""
+            rows.append([name, scene, f"{milliseconds:.2f}", ratio, f"{memory:.0f}", share])
+            print(*rows[-1], sep="  ", flush=True)
+        frames.unlink()
+    precision = "bf16" if has_native_bf16(DEVICE) else "fp32"
+    print(f"\n{DEVICE}, {torch.get_num_threads()} threads", end="; ")
+    print(f"the processor's convolution peak is {peak_rate:.0f} GFLOP/s in {precision}")
+    print(tabulate(rows, ["", "Scene", "ms a frame", "Speed", "Peak MB", "Of peak"], "github"))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import torch
 from detectron2.config import CfgNode
 from torch import nn
 
+from ..errors import InputError
 from ..modeling.stdnet.box_voting import Detections, as_instances
 from ..modeling.tuning import tune_for_inference
 from .graph import INPUT, can_export, to_onnx
@@ -19,14 +21,17 @@ Run = Callable[[np.ndarray], Sequence[np.ndarray]]
 
 def fastest_form(model: nn.Module, cfg: CfgNode) -> nn.Module:
     """`model` for inference alone, as TEST.RUNTIME and TEST.PRECISION say."""
-    runtime = cfg.TEST.RUNTIME
+    runtime, linking = cfg.TEST.RUNTIME, cfg.MODEL.LINKING
+    needs_regions = linking.ENABLED and linking.AFFINITY == "correlation"
     if runtime == "auto":
-        device, linking = next(model.parameters()).device, cfg.MODEL.LINKING
-        needs_regions = linking.ENABLED and linking.AFFINITY == "correlation"
-        fits = can_export(model) and device.type == "cpu" and not needs_regions
+        fits = can_export(model) and next(model.parameters()).is_cpu and not needs_regions
         runtime = "onnxruntime" if fits and cfg.TEST.PRECISION == "auto" else "torch"
     if runtime == "torch":
         return tune_for_inference(model, cfg.TEST.PRECISION)
+    if needs_regions:
+        raise InputError(f"{runtime} gives no regions to correlate: set MODEL.LINKING.AFFINITY iou")
+    if find_spec(runtime) is None:
+        raise InputError(f"{runtime} is not installed: pip install {runtime}")
     return ExportedModel(to_onnx(model, cfg), runtime)
 
 

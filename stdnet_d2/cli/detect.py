@@ -79,10 +79,10 @@ def run(args: Namespace) -> None:
     if inputs:
         import av
 
-        av.logging.set_level(None)  # our errors say the same, and name the file
         from ..predictor import VideoPredictor
 
         predictor = VideoPredictor(args.model)
+        av.logging.set_level(None)  # importing torchvision turns on FFmpeg's raw messages
     with set_on_interrupt(stop):
         for item in inputs:
             with _noting(faults):
@@ -168,31 +168,25 @@ def _detect(
     # An input without one readable frame leaves no output, and replaces none.
     if first := next(results, None):
         video = Video(item.name, BoxTable.of(), item.frames, detections.size)
-        paths = [args.output / (item.name + RESULT_SUFFIXES[args.format])]
+        path = args.output / (item.name + RESULT_SUFFIXES[args.format])
         drawn_from = _DRAWN_FROM if args.score_threshold is None else args.score_threshold
         with ExitStack() as outputs:
+            enter, classes = outputs.enter_context, predictor.classes
             if args.render:
-                paths.append(args.output / f"{item.name}.mp4")
-                rendering = _rendering(
-                    paths[1], detections.size, item.frames.fps, predictor.classes
-                )
-                draw = outputs.enter_context(rendering)
-            save = outputs.enter_context(
-                result_writer(args.output, video, predictor.classes, args.format)
-            )
+                movie = enter(output.recording(args.output / f"{item.name}.mp4", item.fingerprint))
+                draw = enter(_rendering(movie, detections.size, item.frames.fps, classes))
+            enter(output.recording(path, item.fingerprint))
+            save = enter(result_writer(args.output, video, classes, args.format))
             length = item.frames.stated_length
-            bar = tqdm(None, item.name, length, leave=False, disable=None, unit=" frames")
-            outputs.enter_context(bar)
+            bar = enter(tqdm(None, item.name, length, leave=False, disable=None, unit=" frames"))
             for image, found in chain([first], results):
                 save(kept := found[found.score >= (args.score_threshold or 0)])
                 if args.render:
                     draw(image, found[found.score >= drawn_from])
                 frames, boxes = frames + 1, boxes + len(kept)
                 bar.update()
-        for path in paths:
-            output.record(path, item.fingerprint)
         stopped = ", then stopped" * stop.is_set()
-        print(f"{item.name}: {boxes} boxes in {frames} frames{stopped} -> {paths[0]}")
+        print(f"{item.name}: {boxes} boxes in {frames} frames{stopped} -> {path}")
     if detections.damage:
         raise detections.damage
 
@@ -202,10 +196,11 @@ def _rendering(
     path: Path, size: tuple[int, int], fps: float, classes: Sequence[str]
 ) -> Iterator[Callable[[np.ndarray, BoxTable], None]]:
     from ..data.video_writer import video_writer
-    from ..drawing import draw_detections, drawn_size
+    from ..drawing import Painter, drawn_size
 
+    paint = Painter(classes)
     with (
         video_writer(path, drawn_size(size), fps, fast=True) as write,
-        trailing(lambda image, boxes: write(draw_detections(image, boxes, classes))) as draw,
+        trailing(lambda image, boxes: write(paint(image, boxes))) as draw,
     ):
         yield draw

@@ -1,7 +1,8 @@
 """An output folder in which earlier results may be replaced, but labels and footage never are."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -31,10 +32,15 @@ class OutputFolder:
                     "move it or change --output"
                 )
 
-    def record(self, file: Path, source: str | None = None) -> None:
+    def record(self, file: Path) -> None:
         self._update(_SIZES, file.name, file.stat().st_size)
-        if source:
-            self._update(_SOURCES, file.name, source)
+
+    @contextmanager
+    def recording(self, file: Path, source: str) -> Iterator[Path]:
+        """Record `file`, and the fingerprint of its video, once the block has written it."""
+        yield file
+        self.record(file)
+        self._update(_SOURCES, file.name, source)
 
     def sources(self) -> dict[str, str]:
         """By video name, the fingerprint behind the outputs that are still here."""

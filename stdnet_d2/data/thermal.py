@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-_LEAST_SPREAD = 32  # counts; in an empty sky, a narrower window would only magnify sensor noise
-_DRIFT = 0.5  # spreads that the scene may warm or cool before the window follows
+# Near what a thermal camera's own 8-bit output gives, with room above for warm objects.
+_CENTRE_LEVEL, _LEVELS_A_SPREAD = 96, 24
+_LEAST_SPREAD = 128  # counts; in an empty sky, a narrower window would only magnify sensor noise
+_DRIFT = 1.0  # spreads that the scene may warm or cool before the window follows
 _ZOOM = 2.0  # the same for its contrast, as a factor
 
 
@@ -31,8 +33,9 @@ def as_8_bit(raw: np.ndarray, first: Window) -> np.ndarray:
     own = window_of(raw)
     spread = min(max(first.spread, own.spread / _ZOOM), own.spread * _ZOOM)
     centre = min(max(first.centre, own.centre - _DRIFT * spread), own.centre + _DRIFT * spread)
-    x = np.subtract(raw, centre, dtype=np.float32) / np.float32(spread)
+    levels = np.subtract(raw, centre, dtype=np.float32) * np.float32(_LEVELS_A_SPREAD / spread)
     if raw.dtype.kind == "f":
-        x = np.nan_to_num(x).clip(-1e6, 1e6)
+        levels = np.nan_to_num(levels).clip(-1e6, 1e6)
     # An S-curve, where clipping would hide whatever crosses hot ground or cold sky.
-    return (128 + 127.49 * x / np.sqrt(1 + x * x)).astype(np.uint8)
+    room = np.where(levels > 0, np.float32(255 - _CENTRE_LEVEL), np.float32(_CENTRE_LEVEL))
+    return (_CENTRE_LEVEL + 0.5 + levels / np.sqrt(1 + (levels / room) ** 2)).astype(np.uint8)

@@ -65,7 +65,8 @@ def serve():
 
 def h264(format, length):
     with av.open(data := io.BytesIO(), "w", format) as container:
-        stream = container.add_stream("libx264", 25, {"tune": "zerolatency"}, width=64, height=48)
+        options = {"tune": "zerolatency", "qp": "0"}
+        stream = container.add_stream("libx264", 25, options, width=64, height=48)
         for index in range(length):
             image = np.full((48, 64, 3), 2 * index, np.uint8)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "bgr24")))
@@ -118,10 +119,12 @@ def found(folder):
 
 def test_a_recording_over_http_loses_no_frame_to_a_slow_model(detect, serve, stub_model, tmp_path):
     stub_model.on_frame = lambda count: time.sleep(0.3 * (count == 1))
-    host = serve(http(h264("mpegts", 100)))
+    host = serve(http(recording := h264("mpegts", 100)))
     assert detect(f"http://admin:{SECRET}@{host}/{SECRET}?key={SECRET}", "--format", "coco") == 0
     assert found(tmp_path).frame.tolist() == list(range(100))
-    assert found(tmp_path).xywh[:, 0] == pytest.approx(range(0, 200, 2), abs=4)
+    with av.open(io.BytesIO(recording)) as container:
+        levels = [frame.to_ndarray(format="bgr24")[0, 0, 0] for frame in container.decode(video=0)]
+    assert found(tmp_path).xywh[:, 0].tolist() == levels
 
 
 def test_a_download_that_breaks_off_is_an_error(detect, serve, tmp_path):

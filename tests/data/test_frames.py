@@ -151,13 +151,13 @@ def test_a_variable_frame_rate_neither_drops_nor_repeats_frames(tmp_path, suffix
 
 def test_16_bit_thermal_frames_keep_their_contrast(tmp_path):
     raw = np.full((16, 16), 7700, np.uint16)
-    raw[4, 4], raw[8, 8], raw[9, 9] = 7900, 7740, 7660
+    raw[4, 4], raw[8, 8], raw[9, 9] = 9700, 7900, 7500
     cv2.imwrite(str(tmp_path / "1.png"), raw)
     cv2.imwrite(str(tmp_path / "1.tif"), raw.astype(np.int16))
     write(tmp_path / "raw.mkv", [raw], "ffv1", "gray16le")
     for name in ("1.png", "1.tif", "raw.mkv"):
         (image,) = pixels(tmp_path / name)
-        assert image[[0, 4, 8, 9], [0, 4, 8, 9]].tolist() == [[v] * 3 for v in (128, 253, 227, 28)]
+        assert image[[0, 4, 8, 9], [0, 4, 8, 9]].tolist() == [[v] * 3 for v in (96, 242, 132, 61)]
 
 
 def test_a_hot_pixel_or_object_leaves_the_rest_of_a_thermal_frame_alone(tmp_path):
@@ -167,7 +167,7 @@ def test_a_hot_pixel_or_object_leaves_the_rest_of_a_thermal_frame_alone(tmp_path
     frames = open_frames(path := write(tmp_path / "raw.mkv", raw, "ffv1", "gray16le"))
     images = pixels(path)
     assert (images[1:3, :, 24:] == images[0, :, 24:]).all()
-    assert np.ptp(images[0]) > 150 and np.ptp(images[3]) > 150  # it follows a scene that warms up
+    assert np.ptp(images[0]) > 45 and np.ptp(images[3]) > 45  # it follows a scene that warms up
     assert all(np.array_equal(next(frames.read([i]))[1], images[i]) for i in (3, 2, 1))
 
 

@@ -9,7 +9,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-_TRITON = find_spec("triton") is not None and os.environ.get("STDNET_D2_TRITON") != "0"
+_TRITON = (
+    torch.__version__ >= "2.10"  # the first to come with Triton 3.6, which the kernels are for
+    and find_spec("triton") is not None
+    and os.environ.get("STDNET_D2_TRITON") != "0"
+)
 _TRITON_DTYPES = torch.float32, torch.float16, torch.bfloat16
 _plain = False
 

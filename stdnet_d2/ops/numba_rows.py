@@ -12,9 +12,10 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 _INT32, _FAST = ir.IntType(32), ("reassoc", "contract")
+_intrinsic: Any = intrinsic(prefer_literal=True)  # callers leave out the first argument
 
 
-@intrinsic(prefer_literal=True)
+@_intrinsic
 def sum_rows(
     _: Any,
     lanes: Any,

@@ -98,14 +98,13 @@ class DeformableAttention(nn.Module):
         """Both steps are linear, so a few queries can sample first and project only their sums."""
         heads = self.layout[0]
         # Each head samples all channels, as a query of its own.
-        where = (
-            *(x.flatten(1, 2)[:, :, None] for x in (offsets, weights)),
-            None if origins is None else origins.repeat_interleave(heads, dim=1),
-        )
+        offsets, weights = (x.flatten(1, 2)[:, :, None] for x in (offsets, weights))
+        origins = None if origins is None else origins.repeat_interleave(heads, dim=1)
+        where = memory.shapes, offsets, weights, origins
         cells = memory.cells[:, :, None]
         # The bias counts only as far as the samples lie on the map.
         sums, on_map = (
-            deformable_attention(x, memory.shapes, *where).unflatten(1, (-1, heads))
+            deformable_attention(x, *where).unflatten(1, (-1, heads))
             for x in (cells, torch.ones_like(cells[..., :1]))
         )
         weight, bias = (x.unflatten(0, (heads, -1)) for x in (self.value.weight, self.value.bias))

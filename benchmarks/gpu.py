@@ -108,7 +108,7 @@ def model_cases(device: str, size: tuple[int, int]) -> Iterator[Case]:
 @torch.no_grad()
 def milliseconds(step: Step, device: str, repeats: int) -> float:
     """The median, after a warm-up that compiles the kernels."""
-    times, warm_up = [], 1 + repeats // 5
+    times, warm_up = [], 2 + repeats // 5  # linking starts at the second frame
     for _ in range(warm_up + repeats):
         start = time.perf_counter()
         step()

@@ -14,8 +14,7 @@ VELOCITY_RATE = 0.2
 PULL = 0.3  # the prediction's share in the centre, where it agrees with the detection
 JITTER = 0.2  # of the box's side; an error well beyond it is a manoeuvre, and is not smoothed
 SETTLED = 3  # hits, before which a track's velocity is mostly noise
-MOVING = 1.0  # px a frame
-MOTION_DECAY = 0.98  # a frame, so that an object that pauses is still known to move
+MOVING = 2.0  # px a frame; a track that was once this fast counts as moving, even in a pause
 MISS_DECAY = 0.9  # of the score, for each missed frame
 MAX_MISSED = 10  # frames; a track with fewer hits waits only as many
 
@@ -106,7 +105,7 @@ def _correct(track: np.record, box: np.record) -> None:
     track.score += max(SCORE_RATE, 1 / track.hits) * (box.score - track.score)
     if track.hits > SETTLED:
         speed = np.sqrt(track.vx**2 + track.vy**2)
-        track.motion = max(MOTION_DECAY * track.motion, min(speed / MOVING, 1.0))
+        track.motion = max(track.motion, min(speed / MOVING, 1.0))
     track.missed, track.region = 0, box.region
 
 

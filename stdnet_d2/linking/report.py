@@ -9,7 +9,7 @@ from .filtering import SETTLED
 
 MAX_BRIDGED = 3  # frames on end in which a missed track gives its predicted box
 OWN_SHARE = 0.2  # of a detection's own score in its new one; the rest is its track's
-STILL_WEIGHT = 0.8  # false alarms mostly stand still; mild, since some objects do too
+STILL_WEIGHT = 0.9  # false alarms mostly stand still; mild, since some objects do too
 
 
 class TrackedDetections(NamedTuple):

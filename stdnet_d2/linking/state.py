@@ -10,7 +10,7 @@ TRACK = np.dtype(
         *((name, np.float64) for name in ("x", "y", "w", "h")),  # the centre and the sides, px
         *((name, np.float64) for name in ("vx", "vy")),  # px a frame
         ("score", np.float64),  # the running mean
-        ("motion", np.float64),  # 0 for a track that stands still, 1 for one that clearly moves
+        ("motion", np.float64),  # 0 for a track that never moved, 1 for one that clearly did
         ("hits", np.int64),  # frames with a detection
         ("missed", np.int64),  # frames since the last of them
         ("id", np.int64),

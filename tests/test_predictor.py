@@ -39,13 +39,14 @@ def test_an_object_on_the_frames_border_gives_one_box(predictor, corner):
 
 
 @pytest.mark.parametrize("shift", range(1, 6))
-def test_an_object_on_another_regions_border_gives_one_box(predictor, monkeypatch, shift):
+def test_an_object_on_another_regions_border_gives_one_box(trained, monkeypatch, shift):
+    predictor = VideoPredictor(trained / "model_final.pth", runtime="torch")
     # The object's own region, and two more that slide across it until it lies on their border.
     centres = torch.tensor(
         [[16, 11], [16 + shift, 11], [16, 11 - shift]], device=predictor.model.device
     )
     regions = Regions(centres.new_zeros(3), centres, 8)
-    monkeypatch.setattr(predictor.model.rcn, "select", lambda _: (regions, torch.ones(3)))
+    monkeypatch.setattr(predictor.model.rcn, "select", lambda *_: (regions, torch.ones(3)))
     predictor.reset()
     assert_one_box_each(predictor(scene((60, 40, 12, 12))), (60, 40, 12, 12))
 

@@ -134,7 +134,9 @@ def test_the_manuals_onnx_example_gives_the_predictors_tracks(predictor, tmp_pat
         [sys.executable, "-c", example + check], cwd=tmp_path, check=True, stdout=subprocess.PIPE
     )
     rows = torch.tensor(json.loads(run.stdout.splitlines()[-1]))
-    *_, expected = predictor.detect_video(image for _, image in open_frames(tmp_path / "flight.mp4").read())
+    *_, expected = predictor.detect_video(
+        image for _, image in open_frames(tmp_path / "flight.mp4").read()
+    )
     assert len(expected) >= 2
     torch.testing.assert_close(
         rows[rows[:, 4].argsort(), :4], expected.pred_boxes.tensor[expected.track_ids.argsort()]

@@ -48,6 +48,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="DIR",
         help="(default: %(default)s)",
     )
+    add(
+        "--runtime",
+        choices=("torch", "onnxruntime", "openvino"),
+        help="(default: onnxruntime for a lite STDnet on a CPU, else torch)",
+    )
     add("--format", choices=RESULT_FORMATS, default="mot", help="(default: %(default)s)")
     add("--render", action="store_true", help="also write DIR/<video>.mp4 with the boxes drawn")
     add(
@@ -81,7 +86,7 @@ def run(args: Namespace) -> None:
 
         from ..predictor import VideoPredictor
 
-        predictor = VideoPredictor(args.model)
+        predictor = VideoPredictor(args.model, args.runtime)
         av.logging.set_level(None)  # importing torchvision turns on FFmpeg's raw messages
     with set_on_interrupt(stop):
         for item in inputs:

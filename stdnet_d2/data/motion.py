@@ -13,7 +13,7 @@ _PREVIEW_SIDE = 320  # the camera's motion is estimated at about this size
 _CORNERS = 48
 _MIN_AGREEING = 8  # fewer corners may all lie on one object
 _NEGLIGIBLE_SHIFT = 0.05  # pixels of the preview
-_CUT_DEVIATION = 20  # grey levels by which two aligned previews differ across a cut
+_CUT_DEVIATION = 6  # grey levels by which blocks of two aligned frames differ across a cut
 
 
 class GreyFrame:
@@ -36,7 +36,8 @@ def motion_channel(current: GreyFrame, other: GreyFrame) -> np.ndarray:
     if other is not current and other.pixels.shape == current.pixels.shape:
         camera = camera_motion(current, other)
         change = _difference(current.preview, other.preview, camera, gain=1)
-        if cv2.meanStdDev(change)[1].item() < _CUT_DEVIATION:
+        blocks = cv2.resize(change, (32, 32), interpolation=cv2.INTER_AREA)  # without the noise
+        if np.abs(blocks - blocks.mean()).mean() < _CUT_DEVIATION:
             return _difference(current.pixels, other.pixels, _enlarged(camera, current.step), _GAIN)
     return np.full_like(current.pixels, STILL)
 

@@ -40,8 +40,7 @@ def train(clips):
 @pytest.fixture(scope="session")
 def trained(train, tmp_path_factory):
     """The output folder of a lite STDnet-ST that has really learnt the generated clips."""
-    settings = "SOLVER.MAX_ITER", 900, "MODEL.ROI_HEADS.BATCH_SIZE_PER_IMAGE", 10
-    return train(tmp_path_factory.mktemp("trained"), *settings)
+    return train(tmp_path_factory.mktemp("trained"), "SOLVER.MAX_ITER", 900)
 
 
 @pytest.fixture(scope="session")

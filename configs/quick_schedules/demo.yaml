@@ -1,8 +1,5 @@
 # `make demo`: the lite model on the clips that tools/demo.py generates.
 _BASE_: ../stdnet_st_lite.yaml
-MODEL:
-  ROI_HEADS:
-    BATCH_SIZE_PER_IMAGE: 12
 DATASETS:
   TRAIN: ("output/demo/train",)
   TEST: ("output/demo/val",)

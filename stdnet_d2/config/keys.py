@@ -67,7 +67,7 @@ def _add_shared_keys(cfg: CfgNode) -> None:
     cfg.TEST.MAX_FRAMES_PER_VIDEO = 0
     # "auto" is bf16 where the processor has it, else fp32. "plain" also skips all other tuning.
     cfg.TEST.PRECISION = "auto"
-    # "torch", "onnxruntime" or "openvino". "auto" takes the faster of the first two.
+    # "torch", "onnxruntime" or "openvino". "auto" is onnxruntime for a lite STDnet on a CPU.
     cfg.TEST.RUNTIME = "auto"
 
 

@@ -102,7 +102,7 @@ class SampleStream:
             on_frame = replace(on_frame, xywh=on_frame.xywh * np.tile(scale, 2))
             distances = tuple(int(abs(position - clip[0])) for position in clip[1:])
             if len(self.motion_lags):
-                if not any(distances):
+                if length > 1 and not any(distances):
                     on_frame = replace(on_frame, score=on_frame.score * _STILL_SCORE)
                 grey = {position: GreyFrame(decoded[position]) for position in clip}
                 stack = with_motion(images[0], grey[clip[0]], [grey[p] for p in clip[1:]])

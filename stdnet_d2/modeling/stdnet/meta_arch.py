@@ -32,6 +32,7 @@ from .rpn import RegionRPN
 # The longer sides, in regions, that both branches learn, so that no object falls between them.
 _SHARED_SIDES = 0.75, 1.25
 _MOTION_STD = 32.0
+_FIRST_CROWD = 256  # regions that a GPU takes on before it knows how many are needed
 
 
 class Search(NamedTuple):
@@ -46,7 +47,8 @@ class STDnet(nn.Module):
     """Takes Detectron2's standard inputs, and in training an optional "ignore_boxes" (K, 4).
 
     At inference each output holds "instances", whose `pred_regions` index the rows of "regions":
-    the descriptors of the frame's top regions, which the correlation module compares.
+    the descriptors of the frame's top regions, which the correlation module compares. A box of
+    the coarse branch has the region -1.
     """
 
     @configurable
@@ -76,10 +78,8 @@ class STDnet(nn.Module):
     @classmethod
     def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
         lags = len(cfg.INPUT.MOTION_LAGS)
-        mean, std = (
-            cfg.MODEL.PIXEL_MEAN + [STILL] * lags,
-            cfg.MODEL.PIXEL_STD + [_MOTION_STD] * lags,
-        )
+        mean = cfg.MODEL.PIXEL_MEAN + [STILL] * lags
+        std = cfg.MODEL.PIXEL_STD + [_MOTION_STD] * lags
         backbone = build_backbone(cfg, ShapeSpec(channels=len(mean)))
         shapes = backbone.output_shape()
         early, late = shapes["res3"].channels, shapes["res4"].channels
@@ -137,7 +137,8 @@ class STDnet(nn.Module):
         if batch.is_cpu:
             search = self.search(batch)
         else:
-            search = self.search(batch, count := self.rcn.max_regions)
+            count = max(self.rcn.max_regions, _FIRST_CROWD * self.rcn.crowds)
+            search = self.search(batch, count)
             # The first read of a result. Only a crowd needs another pass.
             while self.rcn.crowds and len(search.strong) == count and search.strong[-1]:
                 search = self.search(batch, count := 4 * count)
@@ -169,6 +170,7 @@ class STDnet(nn.Module):
             found = self.roi_heads(late, regions, proposals)
         parts = [found._replace(probabilities=found.probabilities * strong[found.region, None])]
         if self.coarse is not None:
+            # Objects too large for the coarse branch come into its range when seen from afar.
             far = self.coarse(self.backbone(batch[..., ::FAR_STEP, ::FAR_STEP])["res3"])
             parts += [self.coarse.candidates(coarse), self.coarse.candidates(far, FAR_STEP)]
         return Search(Candidates(*map(torch.cat, zip(*parts, strict=True))), early, chosen, strong)

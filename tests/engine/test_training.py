@@ -18,9 +18,20 @@ from stdnet_d2.checkpoint import Checkpointer, read_checkpoint
 from stdnet_d2.cli import main
 from stdnet_d2.errors import InputError
 from stdnet_d2.imagenet import detectron2_name
+from stdnet_d2.model_zoo import find_checkpoint, zoo_names
 
 NO_TEST = "DATASETS.TEST", "()"
 NARROW_R50 = "MODEL.RESNETS.RES2_OUT_CHANNELS", 16, "MODEL.RESNETS.WIDTH_PER_GROUP", 4
+
+
+NARROW = "stdnet_st_pp_narrow.yaml"
+
+
+@pytest.fixture(scope="module")
+def with_anchors(train, tmp_path_factory):
+    """A checkpoint of the paper's form, which has really learnt the generated clips."""
+    settings = "SOLVER.MAX_ITER", 400, "MODEL.ROI_HEADS.BATCH_SIZE_PER_IMAGE", 10
+    return train(tmp_path_factory.mktemp("with_anchors"), *settings, config=NARROW)
 
 
 def scores(folder):
@@ -35,8 +46,12 @@ def test_the_lite_model_learns_and_logs(trained):
     assert events.Scalars("bbox/APxs")[-1].value == pytest.approx(scores(trained)["bbox"]["APxs"])
 
 
-def test_a_checkpoint_carries_its_config_classes_and_anchors(trained):
-    checkpoint = read_checkpoint(trained / "model_final.pth")
+def test_the_papers_form_learns(with_anchors):
+    assert scores(with_anchors)["bbox"]["AP50xs"] > 60
+
+
+def test_a_checkpoint_carries_its_config_classes_and_anchors(with_anchors):
+    checkpoint = read_checkpoint(with_anchors / "model_final.pth")
     assert (checkpoint["format_version"], checkpoint["classes"]) == (1, ["vehicle", "bird"])
     anchors = torch.tensor(checkpoint["anchors"])
     assert anchors.min() > 3 and anchors.max() < 16
@@ -88,15 +103,17 @@ def test_periodic_evaluation_links_and_leaves_the_model_training(train, tmp_path
     assert [line["iteration"] for line in lines if "bbox_unlinked/APxs" in line] == [1, 4]
 
 
-def test_fine_tuning_takes_new_classes_and_anchors(train, trained, tmp_path):
-    start = trained / "model_final.pth"
+def test_fine_tuning_takes_new_classes_and_anchors(train, with_anchors, tmp_path):
+    start = with_anchors / "model_final.pth"
     settings = (
         "DATASETS.MERGE_CLASSES",
         True,
         "MODEL.STDNET.ANCHOR_SIZES",
         [[4, 4], [8, 8], [9, 16]],
     )
-    train(tmp_path, "MODEL.WEIGHTS", start, "SOLVER.MAX_ITER", 1, *settings, *NO_TEST)
+    train(
+        tmp_path, "MODEL.WEIGHTS", start, "SOLVER.MAX_ITER", 1, *settings, *NO_TEST, config=NARROW
+    )
     before, after = read_checkpoint(start), read_checkpoint(tmp_path / "model_final.pth")
     assert (after["classes"], after["anchors"]) == (["object"], [[4, 4], [8, 8], [9, 16]])
     key = "backbone.stem.conv1.weight"
@@ -104,10 +121,10 @@ def test_fine_tuning_takes_new_classes_and_anchors(train, trained, tmp_path):
 
 
 def test_fine_tuning_from_a_checkpoint_alone_is_a_run_of_its_own(
-    trained, clips, tmp_path, monkeypatch
+    with_anchors, clips, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    start = trained / "model_final.pth"
+    start = with_anchors / "model_final.pth"
     main(
         [
             "train",
@@ -123,6 +140,16 @@ def test_fine_tuning_from_a_checkpoint_alone_is_a_run_of_its_own(
         read_checkpoint("output/fine_tuned/model_final.pth")["anchors"]
         != read_checkpoint(start)["anchors"]
     )
+
+
+@pytest.mark.parametrize("name", zoo_names())
+def test_a_zoo_model_fine_tunes_onto_other_classes_in_one_command(name, clips, tmp_path):
+    settings = "MODEL.WEIGHTS", name, "DATASETS.TRAIN", clips / "val", "OUTPUT_DIR", tmp_path
+    main(["train", *map(str, settings), "SOLVER.MAX_ITER", "1"])
+    before, after = map(read_checkpoint, (find_checkpoint(name), tmp_path / "model_final.pth"))
+    assert after["classes"] == ["vehicle", "bird"] != before["classes"]
+    key = "backbone.stem.conv1.weight"
+    torch.testing.assert_close(after["model"][key], before["model"][key], atol=0.01, rtol=0)
 
 
 def test_faster_rcnn_pretraining_starts_every_header(train, tmp_path):
@@ -184,7 +211,11 @@ def test_lstt_trains_in_two_stages_and_learns(train, tmp_path):
     [
         (("MODEL.STDNET.REGION_SIZ", 48), "REGION_SIZ"),
         (("MODEL.STDNET.PADDING", "zero"), "choose from batch, strip"),
-        (("MODEL.LINKING.AFFINITY", "iou"), "SUPPRESSION needs"),
+        (
+            ("MODEL.LINKING.METHOD", "tubelets", "MODEL.LINKING.SUPPRESSION", True),
+            "SUPPRESSION needs",
+        ),
+        (("INPUT.MOTION_LAGS", [4, 0]), "whole numbers above 0"),
         (("DATASETS.TEST", "nowhere"), "no such file, folder or dataset"),
         (("DATASETS.TRAIN", "()"), "set DATASETS.TRAIN"),
         (("MODEL.WEIGHTS", "missing.pth"), "neither a checkpoint"),
@@ -202,7 +233,7 @@ def test_weights_that_do_not_fit_are_refused(train, trained, tmp_path):
     with pytest.raises(SystemExit, match="does not fit"):
         train(tmp_path, *settings, "MODEL.STDNET.RPN_CHANNELS", 8, flags=["--eval-only"])
     with pytest.raises(SystemExit, match="does not fit"):
-        train(tmp_path, *settings, "MODEL.RESNETS.STEM_OUT_CHANNELS", 8)
+        train(tmp_path, *settings, "MODEL.RESNETS.STEM_OUT_CHANNELS", 4)
 
 
 class MakesFolder:

@@ -22,7 +22,9 @@ def test_every_config_builds_its_model(path):
     with torch.device("meta" if cfg.MODEL.META_ARCHITECTURE != "STDnet" else "cpu"):
         assert type(build_model(cfg)).__name__ == cfg.MODEL.META_ARCHITECTURE
     linker = VideoStream(cfg, live=False).linker
-    assert (linker is not None) == ("_st" in path.stem or path.stem.endswith(("_t", "demo")))
+    assert (linker is not None) == (
+        "_st" in path.stem or path.stem.endswith(("_t", "demo", "lstt_lite", "lstt_lite_zoo"))
+    )
 
 
 @pytest.mark.parametrize("padding", ["batch", "strip"])

@@ -1,0 +1,3 @@
+# The first stage of the shipped lstt_lite.
+_BASE_: [lstt_lite_images.yaml, Base-Zoo.yaml]
+OUTPUT_DIR: output/halmstad/lstt_lite_zoo_images

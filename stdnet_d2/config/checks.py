@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+import torch
 from detectron2 import modeling
 from detectron2.config import CfgNode
 
@@ -19,7 +20,11 @@ _CHOICES = {
     "MODEL.ROI_BOX_HEAD.BBOX_REG_LOSS_TYPE": ("smooth_l1", "giou"),
     "INPUT.FORMAT": ("BGR", "RGB"),
     "INPUT.RANDOM_FLIP": ("horizontal", "vertical", "none"),
-    "SOLVER.LR_SCHEDULER_NAME": ("WarmupMultiStepLR", "WarmupCosineLR"),
+    "SOLVER.LR_SCHEDULER_NAME": (
+        "WarmupMultiStepLR",
+        "WarmupCosineLR",
+        "WarmupStepWithFixedGammaLR",
+    ),
     "SOLVER.OPTIMIZER": ("SGD", "AdamW"),
     "TEST.PRECISION": ("auto", "bf16", "fp32", "plain"),
     "TEST.PROTOCOL": ("coco", "visdrone", "uavdt"),
@@ -57,8 +62,10 @@ def check_config(cfg: CfgNode) -> None:
     for key in _POSITIVE:
         if settings[key] < 1:
             raise InputError(f"{key} must be at least 1")
-    if not re.fullmatch(r"cpu|mps|cuda(:\d+)?", cfg.MODEL.DEVICE):
-        raise InputError(f"MODEL.DEVICE is {cfg.MODEL.DEVICE!r}; choose cpu, or cuda")
+    try:
+        torch.device(cfg.MODEL.DEVICE)
+    except RuntimeError as error:
+        raise InputError(f"MODEL.DEVICE is {cfg.MODEL.DEVICE!r}; choose cpu or cuda") from error
     try:
         _check_models(cfg)
     except TypeError as error:

@@ -75,6 +75,7 @@ REFUSED = {
     "WEIGHTS takes": "MODEL: {WEIGHTS: }",
     "may be up to 100": "MODEL: {RESNETS: {STAGE_BLOCKS: [1, 1000000000, 1, 1]}}",
     "may be up to 8,192": "MODEL: {LSTT: {HIDDEN: 99999}}",
+    "choose cpu or cuda": "MODEL: {DEVICE: gpu}",
     "at least 1": "SOLVER: {CHECKPOINT_PERIOD: 0}",
     "choose from .*STDnet": "MODEL: {META_ARCHITECTURE: STDNet}",
 }

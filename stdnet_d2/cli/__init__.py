@@ -6,9 +6,11 @@ dependencies inside `run`, so that `--help` and the commands without a model sta
 
 import argparse
 import io
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from ..errors import InputError
 from ..requirements import require_detectron2
@@ -17,19 +19,22 @@ COMMANDS = {
     "train": "train a model, or score one with --eval-only",
     "detect": "find objects in videos",
     "evaluate": "score saved results against a dataset's labels",
-    "link": "rescore any detector's saved results along tubelets",
+    "link": "link any detector's saved results into tracks",
     "inspect": "describe a dataset and find faults in its labels",
     "export": "write a lite model as an ONNX file",
 }
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(re.sub(r"://.*", "://...", message))  # an address may hold a password
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     argv = sys.argv[1:] if argv is None else argv
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name that the terminal cannot show is no fault
-    parser = argparse.ArgumentParser(
-        prog="stdnet-d2", description="Very small object detection in video."
-    )
+    parser = _Parser(prog="stdnet-d2", description="Very small object detection in video.")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, summary in COMMANDS.items():
         command_parser = commands.add_parser(name, help=summary, description=summary)

@@ -18,6 +18,7 @@ from .stdnet import STDnet
 
 _BATCH_NORMS = (nn.BatchNorm2d, nn.SyncBatchNorm, FrozenBatchNorm2d)
 _WINOGRAD_CHANNELS = 128  # with fewer, the transforms cost as much as they save
+_WINOGRAD_CELLS = 256  # with fewer, reading its four times larger weights does
 
 
 def tune_for_inference(model: nn.Module, precision: str = "auto") -> nn.Module:
@@ -34,10 +35,11 @@ def tune_for_inference(model: nn.Module, precision: str = "auto") -> nn.Module:
         tuned.bf16_inference = bf16
     with torch.no_grad():
         tuned = _fuse(tuned, torch.bfloat16 if bf16 else torch.float32)
-        onednn = torch.backends.mkldnn.is_available()
-        if isinstance(tuned, LSTT) and onednn and tuned.device.type == "cpu" and not bf16:
-            pack_linear_layers(tuned)
+        on_cpu = next(model.parameters()).is_cpu and torch.backends.mkldnn.is_available()
+        if on_cpu and not bf16 and isinstance(tuned, STDnet | LSTT):
             use_winograd(tuned)
+            if isinstance(tuned, LSTT):
+                pack_linear_layers(tuned)
     return tuned.eval()
 
 
@@ -130,15 +132,21 @@ class WinogradConv(nn.Module):
 
     def __init__(self, conv: FusedConv) -> None:
         super().__init__()
-        self.weight, self.bias = winograd_weight(conv.weight), conv.bias
+        self.direct, self.weight = conv, winograd_weight(conv.weight)
 
     def forward(self, x: Tensor) -> Tensor:
-        maps = [winograd_convolution(image, self.weight) for image in x.permute(0, 2, 3, 1)]
-        return torch.stack(maps).add_(self.bias).relu_().permute(0, 3, 1, 2)
+        count, channels, height, width = x.shape
+        if count * height * width < _WINOGRAD_CELLS:
+            return self.direct(x)
+        # One tall map, with a row of zeros between two images.
+        tall = F.pad(x.permute(0, 2, 3, 1), (0, 0, 0, 0, 0, 1)).reshape(-1, width, channels)[:-1]
+        maps = winograd_convolution(tall, self.weight)
+        maps = maps.unfold(0, height, height + 1).permute(0, 3, 1, 2)
+        return (maps + self.direct.bias).relu_().permute(0, 3, 1, 2)
 
 
 def use_winograd(tuned: nn.Module) -> None:
-    """For a backbone that sees whole frames in fp32 on a CPU; not for batches of small regions."""
+    """For fp32 on a CPU."""
     for block in [m for m in tuned.modules() if isinstance(m, FusedBlock)]:
         for place, conv in enumerate(block.body):
             if not isinstance(conv, FusedConv):

@@ -195,7 +195,7 @@ def test_the_shipped_models_find_real_drones(shared_data):
 
     videos = load_dataset(shared_data / "halmstad-thermal/val").videos[::4]
     videos = [video for video in videos if (video.labels.frame == 8).any()]
-    assert zoo_names() == ["stdnet_st_lite"]
+    assert zoo_names() == ["lstt_lite", "stdnet_st_lite"]
     for name in zoo_names():
         predictor, hits = VideoPredictor(name), 0
         for video in videos:
@@ -210,3 +210,10 @@ def test_help_loads_no_model_library(command):
     arguments = [sys.executable, "-X", "importtime", "-m", "stdnet_d2", command, "--help"]
     done = subprocess.run(arguments, capture_output=True, text=True, check=True)
     assert "usage" in done.stdout and "torch" not in done.stderr and "numba" not in done.stderr
+
+
+def test_a_usage_error_does_not_echo_a_password(capsys):
+    with pytest.raises(SystemExit):
+        main(["detect", "a.mp4", "--render", "rtsp://me:secret@camera/main"])
+    message = capsys.readouterr().err
+    assert "unrecognized" in message and "secret" not in message

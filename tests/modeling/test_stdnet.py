@@ -1,5 +1,6 @@
 import pytest
 import torch
+from detectron2.layers import Conv2d
 from detectron2.modeling import build_model
 from detectron2.structures import Boxes, pairwise_iou
 
@@ -9,7 +10,7 @@ from stdnet_d2.modeling.stdnet.box_voting import BoxVoting, Candidates
 from stdnet_d2.modeling.stdnet.regions import Regions
 from stdnet_d2.modeling.targets import Targets
 from stdnet_d2.modeling.temporal import VideoStream
-from stdnet_d2.modeling.tuning import FusedBlock, tune_for_inference
+from stdnet_d2.modeling.tuning import FusedBlock, FusedConv, WinogradConv, tune_for_inference
 
 NARROW = "stdnet_st_pp_narrow.yaml"
 CPU = torch.device("cpu")
@@ -147,3 +148,11 @@ def test_tuned_layers_equal_plain_ones(build, bottleneck, norm):
             late = [m.backbone.late_convolutions(m.backbone(image)["res3"]) for m in (tuned, model)]
             torch.testing.assert_close(*late, atol=1e-3, rtol=1e-4)
     torch.testing.assert_close(model.state_dict(), before)
+
+
+@pytest.mark.parametrize("shape", [(1, 4, 4), (21, 4, 4), (7, 8, 8), (1, 19, 23)])
+def test_winograd_keeps_the_images_of_a_batch_apart(shape):
+    conv, x = Conv2d(6, 5, 3, padding=1), torch.randn(shape[0], 6, *shape[1:])
+    with torch.no_grad():
+        found = WinogradConv(FusedConv(conv, True, torch.float32))(x)
+        torch.testing.assert_close(found, conv(x).relu(), atol=5e-5, rtol=0)

@@ -2,7 +2,7 @@ from setuptools import find_packages, setup
 
 setup(
     name="stdnet_d2",
-    version="0.1.0",
+    version="0.2.0",
     description="Very small object detection in video, on Detectron2",
     license="Apache-2.0",
     python_requires=">=3.10",

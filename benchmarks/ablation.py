@@ -89,8 +89,8 @@ def run(folder: Path, settings: dict, linkers: dict, args: argparse.Namespace) -
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=2000)
-    parser.add_argument("--frames", type=int, default=100, help="scored of each clip; 0 is all")
+    parser.add_argument("--steps", type=int, default=1500)
+    parser.add_argument("--frames", type=int, default=60, help="scored of each clip; 0 is all")
     parser.add_argument("--output", type=Path, default="output/halmstad/ablation")
     args = parser.parse_args()
     output = args.output / f"{args.steps}_steps_{args.frames}_frames"

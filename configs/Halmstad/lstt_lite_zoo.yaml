@@ -3,5 +3,5 @@ _BASE_: [lstt_lite.yaml, Base-Zoo.yaml]
 MODEL:
   WEIGHTS: output/halmstad/lstt_lite_zoo_images/model_final.pth
 SOLVER:
-  MAX_ITER: 2500
+  MAX_ITER: 1500
 OUTPUT_DIR: output/halmstad/lstt_lite_zoo

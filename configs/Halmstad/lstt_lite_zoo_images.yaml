@@ -1,3 +1,5 @@
 # The first stage of the shipped lstt_lite.
 _BASE_: [lstt_lite_images.yaml, Base-Zoo.yaml]
+SOLVER:
+  MAX_ITER: 3000
 OUTPUT_DIR: output/halmstad/lstt_lite_zoo_images

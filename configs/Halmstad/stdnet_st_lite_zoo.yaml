@@ -1,5 +1,3 @@
 # The recipe of the shipped stdnet_st_lite.
 _BASE_: [stdnet_st_lite.yaml, Base-Zoo.yaml]
-SOLVER:
-  MAX_ITER: 16000
 OUTPUT_DIR: output/halmstad/stdnet_st_lite_zoo

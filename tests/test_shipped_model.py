@@ -129,7 +129,8 @@ def test_the_manuals_onnx_example_gives_the_predictors_tracks(predictor, tmp_pat
             write(frame(sky(), (60 + 3 * n, 90), (200, 50 + 2 * n)))
     page = (Path(__file__).parents[1] / "docs/deployment.md").read_text()
     example = re.findall(r"```python\n(.*?)```", page, re.S)[-1]
-    check = "import sys; assert 'torch' not in sys.modules; print(np.c_[linked.boxes, linked.ids].tolist())"
+    check = "import sys; assert 'torch' not in sys.modules\n"
+    check += "print(np.c_[linked.boxes, linked.ids].tolist())"
     run = subprocess.run(
         [sys.executable, "-c", example + check], cwd=tmp_path, check=True, stdout=subprocess.PIPE
     )

@@ -76,7 +76,8 @@ class SampleStream:
     def _visits(self, rng: np.random.Generator) -> Iterator[Sample]:
         while True:
             for chosen in rng.choice(len(self.videos), 1024, p=self.chance):
-                yield from self._visit(*self.videos[chosen], self.frames_per_visit[chosen], rng)
+                name, frames, labels = self.videos[chosen]
+                yield from self._visit(name, frames, labels, self.frames_per_visit[chosen], rng)
 
     def _visit(
         self, name: str, frames: FrameSource, labels: BoxTable, count: int, rng: np.random.Generator

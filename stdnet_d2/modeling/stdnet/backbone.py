@@ -62,6 +62,7 @@ def _dilated(blocks: list[nn.Module]) -> list[nn.Module]:
 @BACKBONE_REGISTRY.register()
 def build_stdnet_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> STDnetBackbone:
     resnets = cfg.MODEL.RESNETS
+    conv2: list[nn.Module]
     if cfg.MODEL.STDNET.LIGHT_STEM:
         stem = Halving(input_shape.channels, resnets.STEM_OUT_CHANNELS, resnets.NORM)
         conv2 = [Halving(resnets.STEM_OUT_CHANNELS, resnets.STAGE_CHANNELS[0], resnets.NORM)]

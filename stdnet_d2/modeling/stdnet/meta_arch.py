@@ -157,7 +157,7 @@ class STDnet(nn.Module):
         and the weak ones are masked: no shape depends on the data, so a GPU is never waited for.
         """
         early = self.backbone(batch)["res3"]
-        coarse = None if self.coarse is None else self.coarse(early)
+        coarse: Any = None if self.coarse is None else self.coarse(early)
         chosen, scores = self.rcn.select(self.rcn(early), count)
         strong = scores > self.rcn.score_thresh
         passing: Any = count or strong.sum().clamp(min=1)

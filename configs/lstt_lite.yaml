@@ -2,9 +2,6 @@
 _BASE_: lstt_lite_images.yaml
 MODEL:
   WEIGHTS: output/lstt_lite_images/model_final.pth
-  LINKING:
-    ENABLED: True
-    METHOD: tracks
   LSTT:
     SHORT_TERM_FRAMES: 6
     LONG_TERM_FRAMES: 8

@@ -12,11 +12,11 @@ from torch import nn
 
 from .checkpoint import Checkpointer, adopt_fitted_settings, stored_config
 from .config import with_overrides
-from .data.loaders import VideoInputs
+from .data.loaders import ModelInput, VideoInputs
 from .errors import InputError
-from .export.runtimes import fastest_form
+from .export.runtimes import ExportedModel, fastest_form
 from .model_zoo import find_checkpoint
-from .modeling.temporal import FrameResult, VideoStream
+from .modeling.temporal import VideoStream
 
 
 class VideoPredictor:
@@ -52,26 +52,30 @@ class VideoPredictor:
 
         With the track linker, also `track_ids`.
         """
-        (result,) = self._push(*self._live, 0, frame)
+        as_input, stream = self._live
+        with torch.no_grad():
+            (result,) = stream.push(0, self.model([_model_input(as_input, 0, frame)])[0])
         return result.instances
 
+    @torch.no_grad()
     def detect_video(self, frames: Iterable[np.ndarray]) -> Iterator[Instances]:
         """The detections of each frame of one whole video, in order; they may trail the input."""
         as_input, stream = VideoInputs(self.cfg), VideoStream(self.cfg, live=False)
-        for index, frame in enumerate(frames):
-            yield from (result.instances for result in self._push(as_input, stream, index, frame))
+        inputs = (_model_input(as_input, index, frame) for index, frame in enumerate(frames))
+        if isinstance(self.model, ExportedModel):
+            outputs = self.model.overlapping(inputs)
+        else:
+            outputs = (self.model([frame])[0] for frame in inputs)
+        for index, output in enumerate(outputs):
+            yield from (result.instances for result in stream.push(index, output))
         yield from (result.instances for result in stream.finish())
 
-    @torch.no_grad()
-    def _push(
-        self, as_input: VideoInputs, stream: VideoStream, index: int, frame: np.ndarray
-    ) -> list[FrameResult]:
-        shape, dtype = getattr(frame, "shape", ()), getattr(frame, "dtype", type(frame))
-        if dtype != np.uint8 or shape[2:] != (3,) or 0 in shape:
-            raise InputError(
-                f"a frame is a BGR uint8 array of shape (H, W, 3), not {dtype} {shape}"
-            )
-        return stream.push(index, self.model([{**as_input(frame), "frame_id": index}])[0])
+
+def _model_input(as_input: VideoInputs, index: int, frame: np.ndarray) -> ModelInput:
+    shape, dtype = getattr(frame, "shape", ()), getattr(frame, "dtype", type(frame))
+    if dtype != np.uint8 or shape[2:] != (3,) or 0 in shape:
+        raise InputError(f"a frame is a BGR uint8 array of shape (H, W, 3), not {dtype} {shape}")
+    return {**as_input(frame), "frame_id": index}
 
 
 def load_detector(cfg: CfgNode) -> nn.Module:

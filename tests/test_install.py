@@ -49,8 +49,7 @@ def test_the_wheel_trains_detects_and_scores_quietly(tmp_path):
 
     generate_dataset(tmp_path / "clips", clips=1, frames=3, seed=0, size=(128, 96))
     search = os.pathsep.join(filter(None, [str(site), os.environ.get("PYTHONPATH")]))
-    # A fresh copy has no compiled kernels, and three frames are not worth compiling them for.
-    environment = {**os.environ, "PYTHONPATH": search, "NUMBA_DISABLE_JIT": "1"}
+    environment = {**os.environ, "PYTHONPATH": search}
     used = python("-c", USE, site, cwd=tmp_path, env=environment)
     assert (used.returncode, used.stderr) == (0, "")
     assert "warning" not in used.stdout.lower()

@@ -2,6 +2,9 @@
 _BASE_: [lstt_lite.yaml, Base-Zoo.yaml]
 MODEL:
   WEIGHTS: output/halmstad/lstt_lite_zoo_images/model_final.pth
+  LINKING:
+    ENABLED: True
+    METHOD: tracks
 SOLVER:
   MAX_ITER: 1500
 OUTPUT_DIR: output/halmstad/lstt_lite_zoo

@@ -1,7 +1,9 @@
 """Running an exported graph on a CPU, behind the interface of a Detectron2 model."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any
@@ -17,6 +19,7 @@ from ..modeling.tuning import tune_for_inference
 from .graph import INPUT, can_export, to_onnx
 
 Run = Callable[[np.ndarray], Sequence[np.ndarray]]
+_FRAMES_AT_ONCE = 2
 
 
 def fastest_form(model: nn.Module, cfg: CfgNode) -> nn.Module:
@@ -43,6 +46,19 @@ class ExportedModel(nn.Module):
     def forward(self, batched_inputs: list[dict[str, Any]]) -> list[dict[str, Any]]:
         return [{"instances": self._detect(frame)} for frame in batched_inputs]
 
+    def overlapping(self, frames: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+        """The same for a video, two frames at once: the serial parts of one leave cores idle."""
+        with ThreadPoolExecutor(_FRAMES_AT_ONCE) as pool:
+            running: deque[Future] = deque()
+            for frame in frames:
+                # A copy, if it is still the caller's array, which may be filled anew meanwhile.
+                frame["image"] = frame["image"].contiguous()
+                running.append(pool.submit(self, [frame]))
+                if len(running) > _FRAMES_AT_ONCE:
+                    yield from running.popleft().result()
+            for future in running:
+                yield from future.result()
+
     def _detect(self, frame: dict[str, Any]) -> Any:
         found = self.run(frame["image"].contiguous().numpy())
         return as_instances(Detections(*map(torch.from_numpy, found)), frame)
@@ -55,6 +71,9 @@ def _onnxruntime(graph: bytes) -> Run:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     options.add_session_config_entry("session.disable_quant_qdq", "1")  # or it dequantizes twice
+    options.add_session_config_entry(
+        "session.intra_op.allow_spinning", __import__("os").environ.get("SPIN", "0")
+    )  # decoding needs the cores
     session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
     return lambda image: session.run(None, {INPUT: image})
 
@@ -73,4 +92,4 @@ def _openvino(graph: bytes) -> Run:
         model.reshape(shape)
         return core.compile_model(model, "CPU", settings)
 
-    return lambda image: compiled(image.shape)(image).to_tuple()
+    return lambda image: compiled(image.shape).create_infer_request().infer(image).to_tuple()

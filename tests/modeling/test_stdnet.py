@@ -24,7 +24,7 @@ def test_every_config_builds_its_model(path):
         assert type(build_model(cfg)).__name__ == cfg.MODEL.META_ARCHITECTURE
     linker = VideoStream(cfg, live=False).linker
     assert (linker is not None) == (
-        "_st" in path.stem or path.stem.endswith(("_t", "demo", "lstt_lite", "lstt_lite_zoo"))
+        "_st" in path.stem or path.stem.endswith(("_t", "demo", "lstt_lite_zoo"))
     )
 
 

@@ -18,7 +18,7 @@ from ..centre_maps import PRIOR_LOGIT
 from ..targets import Targets
 
 _MAX_LOG_SIZE = 4.0
-_CLASS_WEIGHT = 0.5  # finding an object matters more than naming it
+_CLASS_WEIGHT = 0.25  # finding an object matters more than naming it
 
 
 class Cells(NamedTuple):

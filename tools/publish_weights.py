@@ -17,6 +17,7 @@ if cfg is None:
     parser.error(f"{args.checkpoint} holds no config")
 cfg.MODEL.WEIGHTS, cfg.OUTPUT_DIR = "", f"output/{args.name}"
 cfg.DATASETS.TRAIN = cfg.DATASETS.TEST = ()
+cfg.TEST.MAX_FRAMES_PER_VIDEO = 0
 kept = {key: checkpoint[key] for key in ("format_version", "classes", "anchors", "model")}
 target = Path(__file__).parents[1] / "stdnet_d2" / "weights" / f"{args.name}.pth"
 target.parent.mkdir(exist_ok=True)

@@ -71,9 +71,7 @@ def _onnxruntime(graph: bytes) -> Run:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     options.add_session_config_entry("session.disable_quant_qdq", "1")  # or it dequantizes twice
-    options.add_session_config_entry(
-        "session.intra_op.allow_spinning", __import__("os").environ.get("SPIN", "0")
-    )  # decoding needs the cores
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # others need cores
     session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
     return lambda image: session.run(None, {INPUT: image})
 

@@ -109,7 +109,9 @@ def measure(make: Callable[[], c.Step], frames: Path) -> tuple[float, float, flo
     with FlopCounterMode(display=False) as counter:
         if isinstance(step, VideoPredictor):
             step.cfg.TEST.PRECISION, step.cfg.TEST.RUNTIME = "plain", "torch"
-            VideoPredictor(step.cfg)(frame)
+            plain = VideoPredictor(step.cfg)
+            plain.model.requires_grad_(False)  # the counter would hook its gradients
+            plain(frame)
     return 1000 * statistics.median(times[len(times) // 3 :]), peak, counter.get_total_flops() / 1e9
 
 

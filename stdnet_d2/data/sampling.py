@@ -106,8 +106,7 @@ class SampleStream:
                 if length > 1 and not any(distances):
                     on_frame = replace(on_frame, score=on_frame.score * _STILL_SCORE)
                 grey = {position: GreyFrame(decoded[position]) for position in clip}
-                stack = with_motion(images[0], grey[clip[0]], [grey[p] for p in clip[1:]])
-                images = [stack]
+                images = [with_motion(images[0], grey[clip[0]], [grey[p] for p in clip[1:]])]
             for _ in range(self.crops_per_frame):
                 sample = self.cropper(images, on_frame, rng)
                 yield sample._replace(distances=distances, source=f"{name} frame {index + 1}")

@@ -48,7 +48,7 @@ def can_export(model: nn.Module) -> bool:
 
 
 def to_onnx(model: nn.Module, cfg: CfgNode) -> bytes:
-    """A graph from an (C, H, W) uint8 image of any size to its detections, best first."""
+    """A graph from a (C, H, W) uint8 image of any size to its detections, best first."""
     if not can_export(model):
         raise InputError("only STDnet with MODEL.STDNET.HEAD cells, as in the lite model, exports")
     example = torch.zeros(3 + len(cfg.INPUT.MOTION_LAGS), 96, 128, dtype=torch.uint8)

@@ -8,6 +8,11 @@ from detectron2.modeling.backbone.resnet import BasicBlock, BasicStem, Bottlenec
 from torch import Tensor, nn
 
 
+def norm_for_new_layers(cfg: CfgNode) -> str:
+    """The backbone's norm, unless it is frozen: a new layer has no statistics to freeze."""
+    return cfg.MODEL.RESNETS.NORM.replace("FrozenBN", "GN")
+
+
 def conv_norm_relu(before: int, after: int, norm: str, padding: int = 1, **options: int) -> Conv2d:
     """A 3×3 convolution."""
     layers = {"norm": get_norm(norm, after), "activation": F.relu_}

@@ -9,8 +9,6 @@ from detectron2.structures import Boxes, Instances
 from torch import Tensor
 from torchvision.ops import batched_nms, box_iou, clip_boxes_to_image, nms
 
-NO_REGION = -1
-
 
 class Candidates(NamedTuple):
     boxes: Tensor  # (K, 4)

@@ -5,7 +5,7 @@ from typing import Any
 from detectron2.config import CfgNode, configurable
 from torch import Tensor, nn
 
-from ..resnet import conv_norm_relu
+from ..resnet import conv_norm_relu, norm_for_new_layers
 from ..targets import Targets
 from .box_voting import Candidates
 from .cells import CellPredictor, Cells
@@ -28,9 +28,7 @@ class CellHead(nn.Module):
             "in_channels": in_channels,
             "channels": cfg.MODEL.STDNET.RPN_CHANNELS,
             "num_classes": cfg.MODEL.ROI_HEADS.NUM_CLASSES,
-            "norm": cfg.MODEL.RESNETS.NORM.replace(
-                "FrozenBN", "GN"
-            ),  # a new layer has no statistics
+            "norm": norm_for_new_layers(cfg),
             "boxes_per_region": cfg.MODEL.STDNET.PROPOSALS_PER_REGION,
         }
 

@@ -7,10 +7,11 @@ import torch
 from detectron2.config import CfgNode, configurable
 from torch import Tensor, nn
 
+from ...linking.detections import NO_REGION
 from ...ops import gather_regions
-from ..resnet import conv_norm_relu
+from ..resnet import conv_norm_relu, norm_for_new_layers
 from ..targets import Targets
-from .box_voting import NO_REGION, Candidates
+from .box_voting import Candidates
 from .cells import CellPredictor, Cells
 from .regions import STRIDE, Regions, cell_grid
 
@@ -37,7 +38,7 @@ class CoarseBranch(nn.Module):
             "in_channels": in_channels,
             "channels": cfg.MODEL.STDNET.COARSE_CHANNELS,
             "num_classes": cfg.MODEL.ROI_HEADS.NUM_CLASSES,
-            "norm": cfg.MODEL.RESNETS.NORM.replace("FrozenBN", "GN"),
+            "norm": norm_for_new_layers(cfg),
         }
 
     def forward(self, early: Tensor) -> Tensor:

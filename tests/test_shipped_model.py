@@ -93,22 +93,11 @@ def test_an_approaching_aircraft_is_followed_past_the_size_of_a_region(predictor
         assert (widths > 0.7 * span).any(), f"lost at {span:.0f} px"
 
 
-@pytest.fixture(scope="module")
-def boxes_on_each_of_600(predictor):
+def test_each_object_in_a_crowd_of_600_gets_one_box(predictor):
     grid = np.mgrid[20:1210:40, 20:650:32].reshape(2, -1).T
     frames = [frame(sky(size=(1280, 720)), *(grid + 2 * n).tolist()) for n in range(6)]
     *_, found = predictor.detect_video(frames)
-    assert len(grid) == 600
-    return [len(at(found, centre)) for centre in (grid + 10).tolist()]
-
-
-def test_a_crowd_of_600_is_not_cut_short(boxes_on_each_of_600):
-    assert 0 not in boxes_on_each_of_600
-
-
-@pytest.mark.xfail(strict=True, reason="known fault: 7 of the 600 get a second, coarse box")
-def test_each_object_in_a_crowd_gets_one_box(boxes_on_each_of_600):
-    assert boxes_on_each_of_600 == [1] * 600
+    assert [len(at(found, centre)) for centre in (grid + 10).tolist()] == [1] * 600
 
 
 @pytest.mark.parametrize("runtime", ["onnxruntime", "openvino"])

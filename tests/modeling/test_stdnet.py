@@ -131,6 +131,16 @@ def test_box_voting_averages_the_boxes_that_nms_removes():
     assert BoxVoting(0.15, 0.5, 0.5, 100, False)(candidates, (64, 64)).classes.tolist() == [0, 1, 1]
 
 
+@pytest.mark.parametrize(
+    ("side", "score", "region", "kept"),
+    [(30, 0.3, -1, 1), (30, 0.9, -1, 2), (60, 0.3, -1, 2), (30, 0.3, 1, 2)],
+)
+def test_only_a_small_weaker_coarse_box_around_another_is_dropped(side, score, region, kept):
+    boxes = torch.tensor([[10.0, 10, 20, 20], [0, 0, side, side]])
+    candidates = Candidates(boxes, torch.tensor([[0.8], [score]]), torch.tensor([0, region]))
+    assert len(BoxVoting(0.1, 0.3, 1, 100, True, 40)(candidates, (64, 64)).boxes) == kept
+
+
 @pytest.mark.parametrize("bottleneck", [True, False])
 @pytest.mark.parametrize("norm", ["BN", "FrozenBN"])
 def test_tuned_layers_equal_plain_ones(build, bottleneck, norm):

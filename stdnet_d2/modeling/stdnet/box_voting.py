@@ -9,6 +9,8 @@ from detectron2.structures import Boxes, Instances
 from torch import Tensor
 from torchvision.ops import batched_nms, box_iou, clip_boxes_to_image, nms
 
+from ...linking.detections import NO_REGION
+
 
 class Candidates(NamedTuple):
     boxes: Tensor  # (K, 4)
@@ -32,6 +34,7 @@ class BoxVoting:
     vote_thresh: float
     max_detections: int
     classes_compete: bool  # one box an object, with its likeliest class, not one for each class
+    shared_side: float = 0  # up to which both the regions and the coarse branch find an object
 
     def __call__(self, found: Candidates, size: tuple[int, int]) -> Detections:
         """`size` is the image's height and width."""
@@ -48,6 +51,10 @@ class BoxVoting:
         else:
             keep = batched_nms(boxes, scores, group, self.nms_thresh)[: self.max_detections]
             classes = group[keep]
+        if self.shared_side:
+            coarse = found.region[rows[keep]] == NO_REGION
+            single = ~self._second_boxes(boxes[keep], group[keep], coarse)
+            keep, classes = keep[single], classes[single]
 
         voted = boxes[keep]
         if self.vote_thresh < 1:
@@ -55,6 +62,18 @@ class BoxVoting:
             votes = voters * scores
             voted = votes @ boxes / votes.sum(1, keepdim=True)
         return Detections(voted, scores[keep].clamp(max=1), classes, found.region[rows[keep]])
+
+    def _second_boxes(self, boxes: Tensor, group: Tensor, coarse: Tensor) -> Tensor:
+        """Of boxes that come best first, the small coarse ones around a better box's centre.
+
+        Such a box can be several times too large, which hides it from NMS.
+        """
+        low, high = boxes[:, :2], boxes[:, 2:]
+        (doubtful,) = torch.where(coarse & ((high - low).amax(1) <= self.shared_side))
+        centres, rank = (low + high) / 2, torch.arange(boxes.shape[0], device=boxes.device)
+        inside = ((low[doubtful, None] < centres) & (centres < high[doubtful, None])).all(2)
+        better = (rank < doubtful[:, None]) & (group == group[doubtful, None])
+        return torch.zeros_like(coarse).scatter(0, doubtful, (inside & better).any(1))
 
 
 def as_instances(found: Detections, frame: dict[str, Any]) -> Instances:

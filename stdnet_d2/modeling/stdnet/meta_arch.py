@@ -83,20 +83,21 @@ class STDnet(nn.Module):
         backbone = build_backbone(cfg, ShapeSpec(channels=len(mean)))
         shapes = backbone.output_shape()
         early, late = shapes["res3"].channels, shapes["res4"].channels
-        anchors = cfg.MODEL.STDNET.HEAD == "anchors"
+        anchors, coarse = cfg.MODEL.STDNET.HEAD == "anchors", cfg.MODEL.STDNET.COARSE_CHANNELS > 0
         return {
             "backbone": backbone,
             "rcn": RegionContextNetwork(cfg, early),
             "proposal_generator": build_proposal_generator(cfg, shapes) if anchors else None,
             "roi_heads": build_roi_heads(cfg, shapes) if anchors else None,
             "cell_head": None if anchors else CellHead(cfg, late),
-            "coarse": CoarseBranch(cfg, early) if cfg.MODEL.STDNET.COARSE_CHANNELS else None,
+            "coarse": CoarseBranch(cfg, early) if coarse else None,
             "box_voting": BoxVoting(
                 cfg.MODEL.ROI_HEADS.SCORE_THRESH_TEST,
                 cfg.MODEL.ROI_HEADS.NMS_THRESH_TEST,
                 cfg.MODEL.STDNET.VOTE_THRESH,
                 cfg.TEST.DETECTIONS_PER_IMAGE,
                 cfg.MODEL.CLASSES_COMPETE,
+                _SHARED_SIDES[1] * cfg.MODEL.STDNET.REGION_SIZE if coarse else 0,
             ),
             "normalizer": Normalizer(mean, std),
         }

@@ -12,18 +12,14 @@ Color = tuple[int, int, int]  # BGR
 
 _COLORS = ((0, 255, 255), (255, 255, 0), (255, 0, 255), (0, 160, 255), (0, 255, 0), (255, 160, 80))
 _MIN_WIDTH = 640  # smaller frames are enlarged, so that the text is legible
+_MAX_HEIGHT = 4096  # but not past what players decode
 _TRAIL_FRAMES = 30
 _FADE_STEPS = 5
 
 
 def drawn_size(size: tuple[int, int]) -> tuple[int, int]:
-    zoom = min(-(-_MIN_WIDTH // size[0]), 4)
+    zoom = min(-(-_MIN_WIDTH // size[0]), 4, max(_MAX_HEIGHT // size[1], 1))
     return size[0] * zoom, size[1] * zoom
-
-
-def draw_detections(frame: np.ndarray, detections: BoxTable, classes: Sequence[str]) -> np.ndarray:
-    """A copy of `frame`, of `drawn_size`, with each box drawn just outside its object."""
-    return Painter(classes)(frame, detections)
 
 
 class Painter:

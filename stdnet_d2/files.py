@@ -13,6 +13,10 @@ DISK_FULL = errno.ENOSPC, errno.EDQUOT
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` once the block ends without an error."""
+    if path.is_fifo() or path.is_char_device():  # such as /dev/stdout: there is nothing to replace
+        yield path
+        return
+    path = path.resolve() if path.is_symlink() else path
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.stem}.{os.getpid()}.partial{path.suffix}")
     try:

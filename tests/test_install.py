@@ -28,15 +28,17 @@ def python(*arguments, **options):
     return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, **options)
 
 
-def test_the_wheel_trains_detects_and_scores_quietly(tmp_path):
+def test_a_wheel_from_a_git_url_trains_detects_and_scores_quietly(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     for name in "stdnet_d2", "configs":
         shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in "setup.py", "pyproject.toml", "README.md":
         shutil.copy(ROOT / name, source)
-    # pip builds a wheel, and installs that.
+    for step in "init", "add .", "-c user.name=test -c user.email=test commit --message all":
+        subprocess.run(["git", *step.split()], cwd=source, check=True, capture_output=True)
+    # pip clones it, builds a wheel, and installs that.
     offline = "--no-deps", "--no-index", "--no-build-isolation", "--no-compile"
-    built = python("-m", "pip", "install", *offline, "--target", site, source)
+    built = python("-m", "pip", "install", *offline, "--target", site, f"git+{source.as_uri()}")
     assert built.returncode == 0, built.stderr
 
     def files(root, pattern):

@@ -1,11 +1,9 @@
-"""Work beside the model: codecs release the GIL, so they run while it does. And stopping it."""
+"""Work beside the model: codecs release the GIL, so they run while it does."""
 
-import signal
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from threading import Event
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -35,20 +33,3 @@ def trailing(work: Callable[..., None]) -> Iterator[Callable[..., None]]:
         yield submit
         for future in pending:
             future.result()
-
-
-@contextmanager
-def set_on_interrupt(stop: Event) -> Iterator[None]:
-    """Make Ctrl-C and SIGTERM ask for a stop, so that files are finished. A second one insists."""
-
-    def ask(*_: object) -> None:
-        if stop.is_set():
-            raise KeyboardInterrupt
-        stop.set()
-
-    before = {number: signal.signal(number, ask) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

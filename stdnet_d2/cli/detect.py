@@ -3,8 +3,8 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from threading import Event
@@ -14,11 +14,12 @@ import numpy as np
 
 from ..data import RESULT_FORMATS, BoxTable, Video
 from ..data.frames import NumberedFrames
+from ..data.limits import MAX_FRAME
 from ..data.live import LiveSource
-from ..data.records import MAX_FRAME
 from ..data.results import RESULT_SUFFIXES, result_writer
 from ..errors import InputError
-from .background import read_ahead, set_on_interrupt, trailing
+from ..signals import set_on_interrupt
+from .background import read_ahead, trailing
 from .detect_inputs import Input, expand, name_uniquely, open_input
 from .outputs import OutputFolder
 
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from ..predictor import VideoPredictor
 
 _DRAWN_FROM = 0.3
+
+Frames = Iterator[tuple[np.ndarray, BoxTable]]  # each image with its detections
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -126,13 +129,13 @@ class _Detections:
     def __init__(
         self, predictor: "VideoPredictor", item: Input, stop: Event, keep_images: bool
     ) -> None:
-        self.predictor, self.name, self.frames = predictor, item.name, item.frames
+        self.predictor, self.item, self.frames = predictor, item, item.frames
         self.stop, self.keep_images = stop, keep_images
         self.size = (0, 0)  # of the first frame
         self.damage: InputError | None = None
         self._waiting: deque[tuple[int, np.ndarray]] = deque()  # their boxes are still to come
 
-    def __iter__(self) -> Iterator[tuple[np.ndarray, BoxTable]]:
+    def __iter__(self) -> Frames:
         from ..modeling.temporal import as_table
 
         results: Iterator
@@ -154,7 +157,7 @@ class _Detections:
                 if self.stop.is_set():
                     return
                 if index >= MAX_FRAME:
-                    raise InputError(f"{self.name}: past the limit of {MAX_FRAME:,} frames")
+                    raise InputError(f"{self.item.name}: past the limit of {MAX_FRAME:,} frames")
                 if not any(self.size):
                     self.size = image.shape[1], image.shape[0]
                 self._waiting.append((index, image if self.keep_images else image[:0].copy()))
@@ -166,46 +169,72 @@ class _Detections:
 def _detect(
     predictor: "VideoPredictor", item: Input, output: OutputFolder, stop: Event, args: Namespace
 ) -> None:
-    from tqdm import tqdm
-
     detections = _Detections(predictor, item, stop, keep_images=args.render)
-    results, frames, boxes = iter(detections), 0, 0
+    results = iter(detections)
     # An input without one readable frame leaves no output, and replaces none.
     if first := next(results, None):
-        video = Video(item.name, BoxTable.of(), item.frames, detections.size)
-        path = args.output / (item.name + RESULT_SUFFIXES[args.format])
-        drawn_from = _DRAWN_FROM if args.score_threshold is None else args.score_threshold
-        with ExitStack() as outputs:
-            enter, classes = outputs.enter_context, predictor.classes
-            if args.render:
-                movie = enter(output.recording(args.output / f"{item.name}.mp4", item.fingerprint))
-                draw = enter(_rendering(movie, detections.size, item.frames.fps, classes))
-            enter(output.recording(path, item.fingerprint))
-            save = enter(result_writer(args.output, video, classes, args.format))
-            length = item.frames.stated_length
-            bar = enter(tqdm(None, item.name, length, leave=False, disable=None, unit=" frames"))
-            for image, found in chain([first], results):
-                save(kept := found[found.score >= (args.score_threshold or 0)])
-                if args.render:
-                    draw(image, found[found.score >= drawn_from])
-                frames, boxes = frames + 1, boxes + len(kept)
-                bar.update()
-        stopped = ", then stopped" * stop.is_set()
-        print(f"{item.name}: {boxes} boxes in {frames} frames{stopped} -> {path}")
+        found: Frames = chain([first], results)
+        if args.render:
+            movie = args.output / f"{item.name}.mp4"
+            drawn_from = _DRAWN_FROM if args.score_threshold is None else args.score_threshold
+            with (
+                output.recording(movie, item.fingerprint),
+                _rendering(movie, detections, drawn_from) as drawn,
+            ):
+                _save(drawn(found), detections, output, args)
+        else:
+            _save(found, detections, output, args)
     if detections.damage:
         raise detections.damage
 
 
+def _save(found: Frames, detections: _Detections, output: OutputFolder, args: Namespace) -> None:
+    from tqdm import tqdm
+
+    item, stop, frames, boxes = detections.item, detections.stop, 0, 0
+    video = Video(item.name, BoxTable.of(), item.frames, detections.size)
+    path = args.output / (item.name + RESULT_SUFFIXES[args.format])
+    length = item.frames.stated_length
+    with (
+        output.recording(path, item.fingerprint),
+        result_writer(args.output, video, detections.predictor.classes, args.format) as save,
+        tqdm(None, item.name, length, leave=False, disable=None, unit=" frames") as bar,
+    ):
+        for _, table in found:
+            save(kept := table[table.score >= (args.score_threshold or 0)])
+            frames, boxes = frames + 1, boxes + len(kept)
+            bar.update()
+        if stop.is_set() and path.exists():
+            print(f"{item.name}: stopped, so the earlier results in {path} stay")
+            raise KeyboardInterrupt
+    stopped = ", then stopped" * stop.is_set()
+    print(f"{item.name}: {boxes} boxes in {frames} frames{stopped} -> {path}")
+
+
 @contextmanager
 def _rendering(
-    path: Path, size: tuple[int, int], fps: float, classes: Sequence[str]
-) -> Iterator[Callable[[np.ndarray, BoxTable], None]]:
+    path: Path, detections: _Detections, drawn_from: float
+) -> Iterator[Callable[[Frames], Frames]]:
+    """Yield a filter that draws what passes it. Its faults wait until the results are saved."""
     from ..data.video_writer import video_writer
     from ..drawing import Painter, drawn_size
 
-    paint = Painter(classes)
+    paint, faults = Painter(detections.predictor.classes), []
+
+    def drawn(found: Frames) -> Frames:
+        for image, table in found:
+            try:
+                if not faults:
+                    draw(image, table[table.score >= drawn_from])
+            except Exception as error:
+                faults.append(error)
+            yield image, table
+
+    size, fps = drawn_size(detections.size), detections.item.frames.fps
     with (
-        video_writer(path, drawn_size(size), fps, fast=True) as write,
+        video_writer(path, size, fps, fast=True) as write,
         trailing(lambda image, boxes: write(paint(image, boxes))) as draw,
     ):
-        yield draw
+        yield drawn
+        if faults:
+            raise faults[0]

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import sys
 import time
 import unicodedata
 from collections import Counter
@@ -14,14 +15,8 @@ from threading import Event
 from uuid import uuid4
 
 from ..data.formats.folders import subfolders
-from ..data.frames import (
-    IMAGE_SUFFIXES,
-    VIDEO_SUFFIXES,
-    FrameSource,
-    ImageFiles,
-    files_in,
-    open_frames,
-)
+from ..data.frame_files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_in, open_frames
+from ..data.frames import FrameSource, ImageFiles
 from ..data.live import Camera, LiveSource, NetworkStream
 from ..errors import InputError
 from .outputs import OutputFolder
@@ -43,7 +38,8 @@ def expand(argument: str) -> list[str | Path]:
     if _is_address(argument) or _camera_number(argument) is not None:
         return [argument]
     if not os.path.exists(argument):
-        masked = re.sub(r".*:.*@", "…@", argument)  # a mistyped address may hold a password
+        # A mistyped address may hold a password.
+        masked = re.sub(r".*:.*@|\?.*=.*", "…", argument)
         raise InputError(f"{masked}: no such file or folder")
     return [path.absolute() for path in _videos_in(Path(argument))]
 
@@ -100,10 +96,12 @@ def _videos_in(path: Path) -> list[Path]:
     if (path / "videos").is_dir():
         return _videos_in(path / "videos")
     files = files_in(path, VIDEO_SUFFIXES)
-    if len(files_in(path, IMAGE_SUFFIXES)) > len(files):  # fewer are the videos' thumbnails
-        return [path, *files]
-    folders = (p / "img1" if (p / "img1").is_dir() else p for p in subfolders(path))
-    found = files + [p for p in folders if files_in(p, IMAGE_SUFFIXES)]
+    holds_frames = len(files_in(path, IMAGE_SUFFIXES)) > len(files)  # fewer are thumbnails
+    folders = [p / "img1" if (p / "img1").is_dir() else p for p in subfolders(path)]
+    found = [path] * holds_frames + files + [p for p in folders if files_in(p, IMAGE_SUFFIXES)]
+    for folder in folders:
+        if files_in(folder, VIDEO_SUFFIXES):
+            print(f"{folder}: its videos are read only if it is named too", file=sys.stderr)
     if not found:
         raise InputError(f"{path}: holds no videos and no frames")
     return found

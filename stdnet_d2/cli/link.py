@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from dataclasses import replace
+from os.path import relpath
 from pathlib import Path
 
 import numpy as np
@@ -57,14 +58,16 @@ def run(args: Namespace) -> None:
                 "so scale them to 0..1"
             )
     output = OutputFolder(args.output)
-    output.require_free(name + RESULT_SUFFIXES[args.format] for name in results)
+    suffix, origin = RESULT_SUFFIXES[args.format], relpath(source.resolve(), args.output.resolve())
+    output.require_free((name + suffix for name in results), origin)
     known = {video.name: video for video in dataset.videos} if dataset else {}
     count = 1 + max(table.class_id.max(initial=0) for table in results.values())
     names, category_ids = (dataset.classes, dataset.category_ids) if dataset else ((), None)
     classes = [*names, *(str(number + 1) for number in range(len(names), count))]
     for name, table in results.items():
         video = link(replace(known.get(name, Video(name, table)), labels=table))
-        output.record(write_results(args.output, video, classes, args.format, category_ids))
+        with output.recording(args.output / (name + suffix), origin):
+            write_results(args.output, video, classes, args.format, category_ids)
     boxes = sum(map(len, results.values()))
     print(f"Linked {boxes} boxes of {len(results)} videos -> {args.output}")
 

@@ -1,7 +1,8 @@
 """Config keys, and loading a config safely."""
 
+from .bases import CONFIGS
 from .keys import add_lstt_config, add_stdnet_config, default_config
-from .loading import CONFIGS, load_config, with_overrides
+from .loading import load_config, with_overrides
 
 __all__ = [
     "CONFIGS",

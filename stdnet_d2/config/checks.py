@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import torch
 from detectron2 import modeling
 from detectron2.config import CfgNode
 
@@ -19,6 +18,7 @@ _CHOICES = {
     "MODEL.LSTT.SAMPLER": ("progressive", "uniform", "random"),
     "MODEL.RPN.BBOX_REG_LOSS_TYPE": ("smooth_l1", "giou"),
     "MODEL.ROI_BOX_HEAD.BBOX_REG_LOSS_TYPE": ("smooth_l1", "giou"),
+    "MODEL.RESNETS.NORM": ("BN", "FrozenBN", "GN", "SyncBN", "nnSyncBN", "naiveSyncBN", "LN", ""),
     "INPUT.FORMAT": ("BGR", "RGB"),
     "INPUT.RANDOM_FLIP": ("horizontal", "vertical", "none"),
     "SOLVER.LR_SCHEDULER_NAME": (
@@ -26,6 +26,7 @@ _CHOICES = {
         "WarmupCosineLR",
         "WarmupStepWithFixedGammaLR",
     ),
+    "SOLVER.WARMUP_METHOD": ("linear", "constant"),
     "SOLVER.OPTIMIZER": ("SGD", "AdamW"),
     "TEST.PRECISION": ("auto", "bf16", "fp32", "plain"),
     "TEST.RUNTIME": ("auto", "torch", "onnxruntime", "openvino"),
@@ -50,6 +51,16 @@ _POSITIVE = (
     "SOLVER.IMS_PER_BATCH",
     "MODEL.LSTT.HEADS",
     "MODEL.STDNET.MAX_REGIONS",
+    "MODEL.LINKING.LENGTH",
+)
+_NOT_NEGATIVE = (
+    "SOLVER.BASE_LR",
+    "SOLVER.WEIGHT_DECAY",
+    "SOLVER.WARMUP_ITERS",
+    "INPUT.TRAIN_CROP_SIZE",
+    "INPUT.MAX_FRAME_SIDE",
+    "TEST.MAX_FRAMES_PER_VIDEO",
+    "TEST.DETECTIONS_PER_IMAGE",
 )
 
 
@@ -66,10 +77,14 @@ def check_config(cfg: CfgNode) -> None:
     for key in _POSITIVE:
         if settings[key] < 1:
             raise InputError(f"{key} must be at least 1")
-    try:
-        torch.device(cfg.MODEL.DEVICE)
-    except RuntimeError as error:
-        raise InputError(f"MODEL.DEVICE is {cfg.MODEL.DEVICE!r}; choose cpu or cuda") from error
+    for key in _NOT_NEGATIVE:
+        if settings[key] < 0:
+            raise InputError(f"{key} cannot be negative")
+    if not re.fullmatch(r"(cpu|cuda)(:\d+)?", cfg.MODEL.DEVICE):
+        raise InputError(f"MODEL.DEVICE is {cfg.MODEL.DEVICE!r}; choose cpu or cuda")
+    for pair in cfg.SOLVER.LR_FACTORS:
+        if [type(leaf) for leaf in leaves(pair)] not in ([str, float], [str, int]):
+            raise InputError("SOLVER.LR_FACTORS takes pairs, such as [['backbone', 0.1]]")
     try:
         _check_models(cfg)
     except TypeError as error:
@@ -89,6 +104,12 @@ def _check_models(cfg: CfgNode) -> None:
     stdnet = cfg.MODEL.STDNET
     if cfg.MODEL.META_ARCHITECTURE == "STDnet" and cfg.MODEL.RESNETS.DEPTH != 50:
         raise InputError("STDnet's depth is MODEL.RESNETS.STAGE_BLOCKS, such as [3, 4, 23, 3]")
+    stages = 1
+    if cfg.MODEL.META_ARCHITECTURE == "STDnet":
+        stages = 4 if stdnet.HEAD == "anchors" else 3
+    blocks, channels = cfg.MODEL.RESNETS.STAGE_BLOCKS, cfg.MODEL.RESNETS.STAGE_CHANNELS
+    if min(len(blocks), len(channels)) < stages or min(*blocks, *channels) < 1:
+        raise InputError(f"MODEL.RESNETS.STAGE_* need {stages} or more numbers above 0")
     if stdnet.REGION_SIZE % 4 or stdnet.REGION_SIZE < 24:
         raise InputError("MODEL.STDNET.REGION_SIZE must be a multiple of 4, and at least 24")
     if any(len(size) != 2 or min(size) <= 0 for size in stdnet.ANCHOR_SIZES):
@@ -100,8 +121,6 @@ def _check_models(cfg: CfgNode) -> None:
         raise InputError("INPUT.MOTION_LAGS must be up to 8 whole numbers above 0, such as [4, 16]")
     if lags and cfg.MODEL.META_ARCHITECTURE != "STDnet":
         raise InputError("INPUT.MOTION_LAGS: only STDnet takes motion as input")
-    if cfg.MODEL.LINKING.LENGTH < 1:
-        raise InputError("MODEL.LINKING.LENGTH must be at least 1")
     lstt = cfg.MODEL.LSTT
     if lstt.LONG_TERM_FRAMES and not lstt.SHORT_TERM_FRAMES:
         raise InputError("MODEL.LSTT.LONG_TERM_FRAMES act through SHORT_TERM_FRAMES, which is 0")

@@ -12,12 +12,10 @@ from typing import Any
 from detectron2.config import CfgNode
 
 from ..errors import InputError
-from .bases import CONFIGS, read_layers
+from .bases import read_layers
 from .checks import check_config, leaves
 from .keys import default_config
 from .yaml_text import flatten, parse_settings
-
-__all__ = ["CONFIGS", "load_config", "restore_config", "with_overrides"]
 
 # Values that a `_BASE_` may not pass on, because whoever reads the config would not see them.
 _NOT_INHERITED = {
@@ -26,6 +24,7 @@ _NOT_INHERITED = {
 }
 # What a checkpoint says of the machine that wrote it.
 _NOT_RESTORED = "MODEL.DEVICE", "MODEL.WEIGHTS", "OUTPUT_DIR"
+_OUR_MODELS = "MODEL.STDNET.", "MODEL.LSTT.", "MODEL.LINKING."
 
 
 def load_config(config_file: str | Path, overrides: Sequence[str] = ()) -> CfgNode:
@@ -56,6 +55,8 @@ def restore_config(text: str) -> CfgNode:
     for key, value in parse_settings(text).items():
         if key in known:
             _set(cfg, key, value)
+        elif key.startswith(_OUR_MODELS):
+            raise InputError(f"{key} is from a later version of stdnet_d2; upgrade it")
     check_config(cfg)
     return cfg
 

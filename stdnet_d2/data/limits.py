@@ -2,7 +2,10 @@
 
 MAX_SIDE = 16_384
 MAX_PIXELS = 80_000_000  # 8K video has 33 million
+MAX_FRAME = 10**7  # 92 hours at 30 frames a second; a larger number is a misread column
 MAX_CLASS = 100_000
+MAX_FILE_BYTES = 2 << 30  # label and result files
+MAX_SETTINGS_BYTES = 1 << 20  # class lists, YAML and INI files
 FRAME_LIMITS = f"{MAX_SIDE:,} px a side and {MAX_PIXELS // 10**6} megapixels"
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 ANY_CLASS = -1
 XS_AREA = 256  # px²: the upper bound of the "extra small" size bin
-MAX_FRAME = 10**7  # 92 hours at 30 frames a second; a larger number is a misread column
+SAVED_DECIMALS = 3  # of a pixel, in result files
 
 
 @dataclass(frozen=True, eq=False)

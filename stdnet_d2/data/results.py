@@ -9,6 +9,7 @@ import numpy as np
 from ..errors import InputError
 from .formats import box_rows, coco, cvat, cvat_writer, mot, uavdt, visdrone, yolo
 from .formats.folders import files, subfolders
+from .formats.text import read_json
 from .records import AddBoxes, BoxTable, Dataset, Video
 
 # Each format's output is the video's name and this; YOLO's is a folder.
@@ -110,7 +111,7 @@ def _read_all(path: Path, dataset: Dataset | None) -> Iterator[tuple[Path, dict[
             zero_is_region = dataset is None or dataset.layout == "visdrone"
             yield file, {file.stem: box_rows.read_detections(file, zero_is_region)}
         # A JSON object among the results is something else, such as their saved scores.
-        elif not isinstance(entries := coco.read_json(file), dict) or file == path:
+        elif not isinstance(entries := read_json(file), dict) or file == path:
             yield file, coco.read_results(file, entries, dataset)
     if all(file.suffix.lower() == ".json" for file in listed):
         for folder in filter(yolo.is_result_folder, subfolders(path)):

@@ -11,10 +11,11 @@ from itertools import islice
 import numpy as np
 
 from .crops import Cropper, Sample, overlaid, shrunk
-from .frames import FrameSource, VideoFile
+from .frames import FrameSource
 from .motion import GreyFrame, with_motion
 from .records import BoxTable, Video
 from .references import TrainingReferences
+from .video_file import VideoFile
 
 _SPAN = 256  # frames a visit; about one group of pictures
 _FRAMES_PER_VISIT = 32

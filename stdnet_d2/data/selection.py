@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import InputError
-from . import load_dataset
+from .catalog import load_dataset
 from .records import ANY_CLASS, Dataset, Video
 
 

@@ -9,6 +9,7 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
+from ..errors import InputError
 from ..files import atomic_path
 
 _BT601, _LIMITED_RANGE = 6, 1  # FFmpeg's numbers
@@ -23,7 +24,11 @@ def video_writer(
     `fast` encodes in a quarter of the time, into a larger file.
     """
     options = {"movflags": "faststart"}
-    with atomic_path(path) as scratch, av.open(str(scratch), "w", options=options) as container:
+    with (
+        atomic_path(path) as scratch,
+        _naming_faults(path),
+        av.open(str(scratch), "w", options=options) as container,
+    ):
         rate = Fraction(fps).limit_denominator(1001)
         # The low CRF keeps objects of a few pixels.
         crf, preset = ("20", "ultrafast") if fast else ("18", "veryfast")
@@ -45,3 +50,11 @@ def video_writer(
 
         yield write
         container.mux(stream.encode())
+
+
+@contextmanager
+def _naming_faults(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except av.FFmpegError as error:
+        raise InputError(f"{path}: cannot write this video: {error.strerror}") from error

@@ -27,7 +27,7 @@ def checkpoints_in(folder: Path) -> list[Path]:
 
 
 def last_checkpoint(folder: Path) -> Saved | None:
-    """The whole one with the most steps. `last_checkpoint` is no guide: a kill can outdate it."""
+    """The whole one with the most steps. Detectron2's tag file is no guide: a kill outdates it."""
     paths = checkpoints_in(folder)
     final = [path for path in paths if path.stem == "model_final"]
     numbered = sorted(set(paths) - set(final), key=lambda path: -int(path.stem.partition("_")[2]))

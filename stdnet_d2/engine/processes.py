@@ -16,7 +16,7 @@ from detectron2.utils import comm
 from torch.multiprocessing import ProcessExitedException
 
 from ..errors import InputError
-from .signals import Interrupted, handling_signals
+from ..signals import Interrupted, handling_signals
 
 Run = Callable[[Namespace], Any]
 

@@ -11,17 +11,18 @@ from detectron2.config import CfgNode
 from detectron2.utils import comm
 from detectron2.utils.env import seed_all_rng
 
-from ..checkpoint import Checkpointer, adopt_fitted_settings, stored_config
+from ..checkpoint import adopt_fitted_settings, stored_config
 from ..config.loading import restore_config
 from ..config.yaml_text import flatten
 from ..errors import InputError
 from ..files import DISK_FULL, atomic_path
 from ..model_zoo import find_checkpoint
+from ..predictor import load_detector, resolve_config
+from ..signals import Interrupted
 from .folder import Saved, claimed, last_checkpoint
 from .logs import logging_to
 from .processes import failing_together, torchrun_group
 from .settings import requested_config
-from .signals import Interrupted
 from .trainer import Trainer
 
 logger = logging.getLogger(__name__)
@@ -88,7 +89,7 @@ def _prepared_trainer(cfg: CfgNode, resume: bool) -> Trainer:
     with failing_together():
         trainer = Trainer(cfg)
         if last:
-            _compare(trainer.cfg, trained, last)
+            _require_same_run(trainer.cfg, trained, last)
             trainer.resume_from(last.path)
         else:
             if resume:
@@ -100,7 +101,7 @@ def _prepared_trainer(cfg: CfgNode, resume: bool) -> Trainer:
     return trainer
 
 
-def _compare(cfg: CfgNode, trained: CfgNode | None, last: Saved) -> None:
+def _require_same_run(cfg: CfgNode, trained: CfgNode | None, last: Saved) -> None:
     """Refuse to resume what is another run, and report what has changed in this one."""
     if trained is None or not last.steps:
         raise InputError(f"{last.path}: holds no run to resume; start from it with MODEL.WEIGHTS")
@@ -124,12 +125,9 @@ def _evaluate(cfg: CfgNode) -> dict[str, Any]:
     if not cfg.DATASETS.TEST:
         raise InputError("--eval-only needs DATASETS.TEST")
     with failing_together():
-        cfg.MODEL.WEIGHTS = find_checkpoint(cfg.MODEL.WEIGHTS)
-        if trained := stored_config(cfg.MODEL.WEIGHTS):
-            adopt_fitted_settings(cfg, trained)
+        cfg = resolve_config(cfg)
         _seed(cfg, 0)
-        model = Trainer.build_model(cfg)
-        Checkpointer(model, cfg).load(cfg.MODEL.WEIGHTS)
+        model = load_detector(cfg)
     return Trainer.test(cfg, model)
 
 

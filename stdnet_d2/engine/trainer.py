@@ -3,7 +3,7 @@
 import logging
 import re
 import weakref
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,6 @@ from detectron2.config import CfgNode
 from detectron2.engine import DefaultTrainer, HookBase, TrainerBase, hooks
 from detectron2.evaluation import DatasetEvaluator, inference_on_dataset
 from detectron2.modeling import build_model
-from detectron2.solver import build_optimizer
 from detectron2.utils import comm
 from detectron2.utils.events import EventWriter, JSONWriter, TensorboardXWriter
 from torch import nn
@@ -27,11 +26,12 @@ from ..errors import InputError
 from ..evaluation.evaluator import VideoEvaluator
 from ..export.runtimes import fastest_form
 from ..modeling.tuning import reuse_large_buffers
-from .fitting import fit_config
+from ..signals import StopRequest, leave_process_group
+from .data_settings import fit_config
 from .folder import last_checkpoint
+from .optimizer import build_optimizer
 from .processes import failing_together
 from .progress import Progress
-from .signals import StopRequest, leave_process_group
 from .step import TrainingStep
 
 logger = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ class Trainer(DefaultTrainer):
 
     @classmethod
     def build_model(cls, cfg: CfgNode) -> nn.Module:
-        return build_model(cfg)
+        return build_model(cfg)  # without the log of every layer
 
     def build_train_loader(self, cfg: CfgNode) -> Any:
         return build_video_train_loader(cfg, self.dataset)
@@ -83,29 +83,7 @@ class Trainer(DefaultTrainer):
 
     @classmethod
     def build_optimizer(cls, cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
-        solver = cfg.SOLVER
-        if solver.OPTIMIZER == "SGD":
-            return build_optimizer(cfg, model)
-        trained = {name: p for name, p in model.named_parameters() if p.requires_grad}
-        grouped = defaultdict(list)
-        for name, parameter in trained.items():
-            factor = dict(solver.LR_FACTORS).get(name.partition(".")[0], 1)
-            decay = solver.WEIGHT_DECAY if parameter.ndim > 1 else 0.0
-            grouped[solver.BASE_LR * factor, decay].append(parameter)
-        groups = [
-            {"params": p, "lr": lr, "weight_decay": decay} for (lr, decay), p in grouped.items()
-        ]
-        # Under AMP the fused step unscales gradients itself, which would be after clipping.
-        optimizer = torch.optim.AdamW(groups, solver.BASE_LR, fused=not solver.AMP.ENABLED)
-
-        def clip(*_: Any) -> None:
-            nn.utils.clip_grad_norm_(
-                trained.values(), solver.CLIP_GRADIENTS.CLIP_VALUE, foreach=True
-            )
-
-        if solver.CLIP_GRADIENTS.ENABLED:
-            optimizer.register_step_pre_hook(clip)
-        return optimizer
+        return build_optimizer(cfg, model)
 
     def build_hooks(self) -> list[HookBase]:
         def evaluate() -> dict[str, Any]:

@@ -13,7 +13,7 @@ from detectron2.config import CfgNode, configurable
 from detectron2.structures import Boxes, Instances
 from torch import Tensor
 
-from ..data.records import BoxTable
+from ..data.records import SAVED_DECIMALS, BoxTable
 from ..data.references import ReferenceSampler
 from ..errors import InputError
 from ..linking import (
@@ -138,7 +138,8 @@ def _as_instances(tracked: TrackedDetections, image_size: tuple[int, int]) -> In
 
 def as_table(instances: Instances, frame: int) -> BoxTable:
     """One frame's detections as rows of its video's results."""
-    xywh = instances.pred_boxes.tensor.numpy().astype(float)
-    xywh[:, 2:] -= xywh[:, :2]
+    # Rounded as in result files, so that scoring them again gives the same digits.
+    corners = instances.pred_boxes.tensor.numpy().astype(float).round(SAVED_DECIMALS)
+    xywh = np.c_[corners[:, :2], corners[:, 2:] - corners[:, :2]].round(SAVED_DECIMALS)
     ids = instances.track_ids.numpy() if instances.has("track_ids") else -1
     return BoxTable.of(frame, xywh, instances.pred_classes.numpy(), instances.scores.numpy(), ids)

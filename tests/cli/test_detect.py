@@ -1,9 +1,9 @@
 import json
 import shutil
 import signal
-import subprocess
 import sys
 import tracemalloc
+from functools import partial
 
 import av
 import cv2
@@ -12,7 +12,8 @@ import pytest
 
 from stdnet_d2.cli import main
 from stdnet_d2.data import RESULT_FORMATS, Dataset, Video, load_dataset, read_results
-from stdnet_d2.data.frames import VideoFile, open_frames
+from stdnet_d2.data.frame_files import open_frames
+from stdnet_d2.data.video_file import VideoFile
 from stdnet_d2.data.video_writer import video_writer
 
 
@@ -60,7 +61,7 @@ def evaluate(dataset, results, tmp_path, *flags):
 def test_detect_then_evaluate_gives_the_trainers_score(detect, trained, clips, tmp_path, format):
     found = evaluate(clips / "val", detect(clips / "val", "--format", format), tmp_path)
     expected = json.loads((trained / "inference/scores.json").read_text())["bbox"]
-    assert found["APxs"] == pytest.approx(expected["APxs"], abs=0.01)
+    assert found["APxs"] == pytest.approx(expected["APxs"], abs=0.01 * (format == "yolo"))
 
 
 def test_a_video_and_its_frames_give_the_same_file(detect, clips, val_frames, tmp_path):
@@ -121,8 +122,12 @@ def test_bad_inputs_cost_only_what_is_lost(stubbed, tmp_path, capsys, format):
     assert 10 < len(found["cut"]) == len(VideoFile(tmp_path / "out/cut.mp4").indices) < 30
 
 
-@pytest.mark.parametrize("signals", [[signal.SIGINT], [signal.SIGTERM], [signal.SIGINT] * 2])
-def test_an_interrupt_keeps_what_was_found(stubbed, stub_model, tmp_path, signals):
+@pytest.mark.parametrize(
+    "signals", [[signal.SIGINT], [signal.SIGTERM], [signal.SIGHUP], [signal.SIGINT] * 2]
+)
+def test_an_interrupt_keeps_what_was_found(stubbed, stub_model, tmp_path, signals, request):
+    # The tests themselves may run under nohup.
+    request.addfinalizer(partial(signal.signal, signal.SIGHUP, signal.signal(signal.SIGHUP, print)))
     stub_model.on_frame = lambda count: count == 5 and [*map(signal.raise_signal, signals)]
     with pytest.raises(SystemExit, match="130"):
         stubbed(clip(tmp_path / "a.mp4"), clip(tmp_path / "b.mp4"), "--render")
@@ -130,6 +135,65 @@ def test_an_interrupt_keeps_what_was_found(stubbed, stub_model, tmp_path, signal
     frames = list(range(6 - len(signals)))
     assert read_results(output)["a"].frame.tolist() == frames
     assert list(VideoFile(output / "a.mp4").indices) == frames
+
+
+def test_an_interrupted_second_run_leaves_the_whole_results(stubbed, stub_model, tmp_path):
+    output = stubbed(clip(tmp_path / "a.mp4"), "--render")
+    stub_model.on_frame = lambda count: count == 11 and signal.raise_signal(signal.SIGINT)
+    with pytest.raises(SystemExit, match="130"):
+        stubbed(tmp_path / "a.mp4", "--render")
+    assert len(read_results(output)["a"]) == len(VideoFile(output / "a.mp4").indices) == 8
+
+
+@pytest.mark.parametrize(("format", "edited"), [("mot", "a.txt"), ("yolo", "a/000002.txt")])
+def test_corrected_results_are_not_replaced(stubbed, tmp_path, format, edited):
+    for _ in range(2):
+        path = stubbed(clip(tmp_path / "a.mp4"), "--format", format) / edited
+    path.write_text("7" + path.read_text()[1:])
+    with pytest.raises(SystemExit, match="has been edited"):
+        stubbed(tmp_path / "a.mp4", "--format", format)
+
+
+def test_results_of_the_first_release_are_replaced(stubbed, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/a.txt").write_text("1,-1,5,5,8,8,0.8,1,-1,-1\n")
+    (tmp_path / "out/.written").write_text('{"a.txt": 25}')
+    assert len(read_results(stubbed(clip(tmp_path / "a.mp4")))["a"]) == 8
+
+
+def test_a_fault_in_rendering_costs_only_the_movie(stubbed, tmp_path, monkeypatch, capsys):
+    def refuse(*_):
+        raise av.ExternalError(1, "no encoder")
+
+    monkeypatch.setattr("stdnet_d2.drawing.Painter.__call__", refuse)
+    with pytest.raises(SystemExit, match="2 of 2 inputs failed"):
+        stubbed(clip(tmp_path / "a.mp4"), clip(tmp_path / "b.mp4", 2), "--render")
+    assert "a.mp4: cannot write this video" in capsys.readouterr().err
+    assert outputs(tmp_path / "out") == ["a.txt", "b.txt"]
+    assert [len(boxes) for boxes in read_results(tmp_path / "out").values()] == [8, 2]
+
+
+def test_a_tall_narrow_video_renders(stubbed, tmp_path):
+    output = stubbed(clip(tmp_path / "a.mp4", 1, size=(150, 4200)), "--render")
+    assert VideoFile(output / "a.mp4").size == (150, 4200)
+
+
+def test_nothing_in_a_folder_is_passed_over_in_silence(stubbed, tmp_path, capsys):
+    clip(tmp_path / "set/day2/e.mp4")
+    (tmp_path / "set/seq").mkdir()
+    for name in "preview.png", "seq/1.png":
+        cv2.imwrite(str(tmp_path / "set" / name), np.zeros((20, 20), np.uint8))
+    assert outputs(stubbed(tmp_path / "set")) == ["seq.txt", "set.txt"]
+    assert "day2: its videos are read only if" in capsys.readouterr().err
+    shutil.copy(tmp_path / "set/day2/e.mp4", tmp_path / "set/day2/f.MTS")
+    assert {"e.txt", "f.txt"} < set(outputs(stubbed(tmp_path / "set/day2")))
+
+
+def test_a_mistyped_address_does_not_echo_its_key(capsys):
+    with pytest.raises(SystemExit):
+        main(["detect", "rtsp:/camera/main?password=secret"])
+    message = capsys.readouterr().err
+    assert "no such file" in message and "secret" not in message
 
 
 def test_a_later_run_replaces_only_the_same_videos_results(stubbed, tmp_path):
@@ -203,13 +267,6 @@ def test_the_shipped_models_find_real_drones(shared_data):
             labels = video.labels[video.labels.frame == 8].xyxy
             hits += (pairwise_iou(found.pred_boxes.tensor[:1].numpy(), labels) > 0.5).any()
         assert hits > 0.6 * len(videos)
-
-
-@pytest.mark.parametrize("command", ["train", "detect", "evaluate", "link", "inspect"])
-def test_help_loads_no_model_library(command):
-    arguments = [sys.executable, "-X", "importtime", "-m", "stdnet_d2", command, "--help"]
-    done = subprocess.run(arguments, capture_output=True, text=True, check=True)
-    assert "usage" in done.stdout and "torch" not in done.stderr and "numba" not in done.stderr
 
 
 def test_a_usage_error_does_not_echo_a_password(capsys):

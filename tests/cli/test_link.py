@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -57,6 +58,14 @@ def test_tracks_are_the_default_and_classes_may_vote(gap, tmp_path, format):
     linked = read_results(tmp_path / "linked")["v"]
     assert linked.xywh[:, 0].tolist() == [3 * t for t in range(1, 8)]
     assert (set(linked.track), set(linked.class_id)) == ({1}, {0})
+
+
+def test_results_from_elsewhere_are_not_replaced(gap, tmp_path):
+    for method in "tracks", "iou":
+        run("link", gap, "--output", tmp_path / "linked", "--method", method)
+    (tmp_path / "friday").mkdir()
+    with pytest.raises(SystemExit, match="made from another input"):
+        run("link", shutil.copy(gap, tmp_path / "friday"), "--output", tmp_path / "linked")
 
 
 def test_no_box_is_made_for_a_frame_that_the_dataset_lacks(gap, tmp_path):

@@ -10,7 +10,8 @@ import cv2
 import numpy as np
 import pytest
 
-from stdnet_d2.data.frames import VideoFile, open_frames
+from stdnet_d2.data.frame_files import open_frames
+from stdnet_d2.data.video_file import VideoFile
 from stdnet_d2.data.video_writer import video_writer
 from stdnet_d2.errors import InputError
 

@@ -7,7 +7,7 @@ import pytest
 
 from stdnet_d2.data import ANY_CLASS, load_dataset
 from stdnet_d2.data.formats.folders import unique_names
-from stdnet_d2.data.frames import number_frames
+from stdnet_d2.data.frame_files import number_frames
 from stdnet_d2.errors import InputError
 
 

@@ -2,8 +2,11 @@ import random
 
 import pytest
 import yaml
+from torch import nn
 
 from stdnet_d2.config import CONFIGS, default_config, load_config
+from stdnet_d2.config.loading import restore_config
+from stdnet_d2.engine.optimizer import build_optimizer
 from stdnet_d2.errors import InputError
 
 ALIAS_BOMB = "a0: &a0 {k: v}\n" + "".join(
@@ -76,6 +79,13 @@ REFUSED = {
     "may be up to 100": "MODEL: {RESNETS: {STAGE_BLOCKS: [1, 1000000000, 1, 1]}}",
     "may be up to 8,192": "MODEL: {LSTT: {HIDDEN: 99999}}",
     "choose cpu or cuda": "MODEL: {DEVICE: gpu}",
+    "'mps'; choose cpu": "MODEL: {DEVICE: mps}",
+    "NORM is 'bn'": "MODEL: {RESNETS: {NORM: bn}}",
+    "WARMUP_METHOD is": "SOLVER: {WARMUP_METHOD: Linear}",
+    "BASE_LR cannot be negative": "SOLVER: {BASE_LR: -1}",
+    "PER_VIDEO cannot be negative": "TEST: {MAX_FRAMES_PER_VIDEO: -1}",
+    "takes pairs": "SOLVER: {LR_FACTORS: [1, 2]}",
+    "need 4 or more": "MODEL: {META_ARCHITECTURE: STDnet, RESNETS: {STAGE_BLOCKS: [1]}}",
     "at least 1": "SOLVER: {CHECKPOINT_PERIOD: 0}",
     "choose from .*STDnet": "MODEL: {META_ARCHITECTURE: STDNet}",
 }
@@ -100,6 +110,19 @@ def test_a_base_chooses_no_download_and_no_outside_folder(load, key, base):
         load("_BASE_: base.yaml", base=base)
     load("_BASE_: base.yaml", key, "mine")
     load(base)
+
+
+def test_a_checkpoint_may_have_unknown_keys_of_detectron2_but_not_of_ours():
+    assert restore_config("SOLVER: {NEW_SWITCH: true}") == default_config()
+    with pytest.raises(InputError, match="NEW_SWITCH is from a later version"):
+        restore_config("MODEL: {STDNET: {NEW_SWITCH: true}}")
+
+
+@pytest.mark.parametrize(("optimizer", "part"), [("AdamW", "bakbone"), ("SGD", "backbone")])
+def test_a_learning_rate_factor_that_would_not_apply_is_refused(load, optimizer, part):
+    cfg = load(f"SOLVER: {{OPTIMIZER: {optimizer}, LR_FACTORS: [[{part}, 0.1]]}}")
+    with pytest.raises(InputError, match="LR_FACTORS"):
+        build_optimizer(cfg, nn.ModuleDict({"backbone": nn.Linear(1, 1)}))
 
 
 def test_mangled_configs_load_or_are_refused(load):

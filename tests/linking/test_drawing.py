@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 
 from stdnet_d2.data import BoxTable
-from stdnet_d2.drawing import Painter, draw_detections
+from stdnet_d2.drawing import Painter
 
 BLACK = np.zeros((120, 640, 3), np.uint8)
 
@@ -26,7 +26,7 @@ def test_boxes_without_a_track_have_no_trail_and_no_id():
     painter(BLACK, box(100, track=-1))
     image = painter(BLACK, box(200, track=-1))
     assert image.any() and not image[:, :190].any()
-    assert (image != draw_detections(BLACK, box(200), ["drone"])).any()
+    assert (image != Painter(["drone"])(BLACK, box(200))).any()
 
 
 def test_a_new_frame_size_drops_the_trails_and_a_box_may_leave_the_frame():

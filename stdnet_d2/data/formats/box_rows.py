@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from ...files import atomic_path
-from ..limits import MAX_CLASS
-from ..records import ANY_CLASS, MAX_FRAME, AddBoxes, BoxTable
+from ..limits import MAX_CLASS, MAX_FRAME
+from ..records import ANY_CLASS, SAVED_DECIMALS, AddBoxes, BoxTable
 from .rows import Rows, format_rows, read_rows
 
 BOX_COLUMNS = ("frame", "id", "x", "y", "w", "h")
@@ -73,7 +73,13 @@ def row_writer(
     def add(boxes: BoxTable) -> None:
         boxes = kept(boxes)
         number = np.where(boxes.class_id == ANY_CLASS, -1, boxes.class_id + 1) * ~boxes.ignore
-        columns = (boxes.frame + 1, boxes.track, boxes.xywh.round(3), boxes.score, number)
+        columns = (
+            boxes.frame + 1,
+            boxes.track,
+            boxes.xywh.round(SAVED_DECIMALS),
+            boxes.score,
+            number,
+        )
         file.writelines(format_rows(template, *columns))
 
     with atomic_path(path) as scratch, scratch.open("w") as file:

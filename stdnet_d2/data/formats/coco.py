@@ -12,9 +12,10 @@ from typing import Any
 
 from ...errors import InputError
 from ...files import atomic_path
-from ..frames import VIDEO_SUFFIXES, FrameSource, ImageFiles
+from ..frame_files import VIDEO_SUFFIXES
+from ..frames import FrameSource, ImageFiles
 from ..limits import MAX_CLASS
-from ..records import ANY_CLASS, AddBoxes, BoxTable, Dataset, Video
+from ..records import ANY_CLASS, SAVED_DECIMALS, AddBoxes, BoxTable, Dataset, Video
 from .folders import files, label_documents, stays_near, unique_names
 from .named_boxes import (
     Box,
@@ -27,7 +28,7 @@ from .named_boxes import (
     number,
     table_of,
 )
-from .text import checked_class_names, read_text
+from .text import checked_class_names, read_json
 
 LAYOUT = "COCO or COCO-VID: a .json file, with its images or videos beside it or one folder up"
 
@@ -58,16 +59,6 @@ def read_dataset(path: Path, image_root: Path | None = None) -> Dataset:
     if image_root:
         return from_document(read_json(file), str(file), [image_root])
     return from_document(read_json(file), str(file), _media_roots(file), partial(_is_near, file))
-
-
-def read_json(path: Path) -> Any:
-    text = read_text(path)
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}:{error.lineno}: not valid JSON: {error.msg}") from error
-    except (RecursionError, ValueError) as error:
-        raise InputError(f"{path}: nested too deeply, or holds an overlong number") from error
 
 
 def from_document(
@@ -185,7 +176,13 @@ def result_writer(
             f'"video":{name},"frame_id":{frame}'
             for frame in set(boxes.frame.tolist())
         }
-        columns = (boxes.frame, boxes.class_id, *boxes.xywh.round(3).T, boxes.score, boxes.track)
+        columns = (
+            boxes.frame,
+            boxes.class_id,
+            *boxes.xywh.round(SAVED_DECIMALS).T,
+            boxes.score,
+            boxes.track,
+        )
         rows = zip(*(column.tolist() for column in columns), strict=True)
         entries = (
             f'{{{images[frame]},{categories[c]},"bbox":[{x:.10g},{y:.10g},{w:.10g},{h:.10g}],'

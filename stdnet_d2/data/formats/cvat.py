@@ -12,15 +12,10 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from ...errors import InputError
-from ..frames import (
-    IMAGE_SUFFIXES,
-    VIDEO_SUFFIXES,
-    FrameSource,
-    ImageFiles,
-    VideoFile,
-    number_frames,
-)
+from ..frame_files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, number_frames
+from ..frames import FrameSource, ImageFiles
 from ..records import ANY_CLASS, BoxTable, Dataset, Video
+from ..video_file import VideoFile
 from .folders import files, find, label_documents, stays_near, unique_names
 from .named_boxes import (
     Box,

@@ -11,7 +11,7 @@ from xml.sax.saxutils import escape, quoteattr
 
 from ...errors import InputError
 from ...files import atomic_path
-from ..records import ANY_CLASS, AddBoxes, BoxTable, Video
+from ..records import ANY_CLASS, SAVED_DECIMALS, AddBoxes, BoxTable, Video
 from .cvat import NO_CLASS
 from .named_boxes import class_name
 
@@ -37,7 +37,13 @@ def result_writer(path: Path, video: Video, classes: Sequence[str]) -> Iterator[
         track, untracked = boxes.track.copy(), boxes.track < 0
         track[untracked] = -loose - untracked.cumsum()[untracked]
         loose += int(untracked.sum())
-        columns = (track, boxes.class_id, boxes.frame, *boxes.xyxy.round(3).T, boxes.score)
+        columns = (
+            track,
+            boxes.class_id,
+            boxes.frame,
+            *boxes.xyxy.round(SAVED_DECIMALS).T,
+            boxes.score,
+        )
         rows = zip(*(column.tolist() for column in columns), strict=True)
         store.executemany("INSERT INTO boxes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
 

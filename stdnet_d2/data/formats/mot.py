@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError
+from ..limits import MAX_SETTINGS_BYTES
 from ..records import ANY_CLASS, AddBoxes, BoxTable, Dataset, Video
 from .box_rows import CLASS, SCORE, class_column, read_label_boxes, row_writer
 from .folders import find, frames_if_present, stays_near, subfolders
 from .named_boxes import frame_size
-from .text import MAX_SETTINGS_BYTES, read_class_names, read_text
+from .text import read_class_names, read_text
 
 LAYOUT = "MOTChallenge: <seq>/img1/000001.jpg, <seq>/gt/gt.txt"
 MAX_UNNAMED_CLASSES = 10_000

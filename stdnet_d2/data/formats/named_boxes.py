@@ -6,9 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..frames import NumberedFrames, VideoFile
-from ..limits import oversize
-from ..records import MAX_FRAME, BoxTable, Dataset
+from ..frames import NumberedFrames
+from ..limits import MAX_FRAME, oversize
+from ..records import BoxTable, Dataset
+from ..video_file import VideoFile
 from .rows import MAX_VALUE
 
 

@@ -1,13 +1,13 @@
-"""Label files as text, and lists of class names."""
+"""Label files as text or JSON, and lists of class names."""
 
+import json
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from ...errors import InputError
-
-MAX_FILE_BYTES = 2 << 30
-MAX_SETTINGS_BYTES = 1 << 20  # class lists, YAML and INI files
+from ..limits import MAX_FILE_BYTES, MAX_SETTINGS_BYTES
 
 
 def check_size(path: Path, limit: int = MAX_FILE_BYTES) -> None:
@@ -24,6 +24,16 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}:{line}: not UTF-8 text; save the file as UTF-8") from error
+
+
+def read_json(path: Path) -> Any:
+    text = read_text(path)
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}:{error.lineno}: not valid JSON: {error.msg}") from error
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"{path}: nested too deeply, or holds an overlong number") from error
 
 
 def read_class_names(path: Path) -> tuple[str, ...]:

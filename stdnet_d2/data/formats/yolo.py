@@ -13,12 +13,13 @@ import numpy as np
 
 from ...errors import InputError
 from ..decoding import image_size
-from ..frames import IMAGE_SUFFIXES, ImageFiles, number_frames
-from ..limits import MAX_CLASS
-from ..records import ANY_CLASS, MAX_FRAME, AddBoxes, BoxTable, Dataset, Video
+from ..frame_files import IMAGE_SUFFIXES, number_frames
+from ..frames import ImageFiles
+from ..limits import MAX_CLASS, MAX_FRAME, MAX_SETTINGS_BYTES
+from ..records import ANY_CLASS, AddBoxes, BoxTable, Dataset, Video
 from .folders import by_video_name, files, find, stays_near, subfolders, unique_names
 from .rows import Rows, format_rows, read_rows
-from .text import MAX_SETTINGS_BYTES, checked_class_names, read_text
+from .text import checked_class_names, read_text
 
 LAYOUT = "YOLO: images/<video>/<frame>.jpg, labels/<video>/<frame>.txt, class names in a .yaml file"
 _COLUMNS = ("class", "cx", "cy", "w", "h")

@@ -1,10 +1,11 @@
-"""Ctrl-C and SIGTERM, put off until training is between two steps."""
+"""Ctrl-C, SIGTERM and a closed terminal, put off until the work so far can be saved."""
 
 import os
 import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from threading import Event
 
 # A launcher passes on the signal that a terminal has just sent to all. That is no second Ctrl-C.
 _ECHO_SECONDS = 1.0
@@ -18,13 +19,25 @@ class Interrupted(SystemExit):
 def handling_signals(handle: Callable[[int], None]) -> Iterator[None]:
     earlier = {
         number: signal.signal(number, lambda received, _: handle(received))
-        for number in (signal.SIGINT, signal.SIGTERM)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        if (number, signal.getsignal(number)) != (signal.SIGHUP, signal.SIG_IGN)  # as under nohup
     }
     try:
         yield
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
+
+
+def set_on_interrupt(stop: Event) -> AbstractContextManager[None]:
+    """Make a signal ask for a stop, so that files are finished. A second one insists."""
+
+    def ask(number: int) -> None:
+        if stop.is_set() and number != signal.SIGHUP:  # a shell repeats its terminal's hang-up
+            raise KeyboardInterrupt
+        stop.set()
+
+    return handling_signals(ask)
 
 
 class StopRequest:

@@ -48,6 +48,8 @@ PARTS = {
     "+ motion": "INPUT.MOTION_LAGS",
     "+ coarse branch": "MODEL.STDNET.COARSE_CHANNELS",
     "+ overlaid crops": "INPUT.OVERLAY_FRACTION INPUT.OBJECT_CROP_FRACTION",
+    "+ local contrast": "INPUT.LOCAL_CONTRAST",
+    "+ more colour jitter and weight decay": "INPUT.COLOR_JITTER SOLVER.WEIGHT_DECAY",
 }
 
 

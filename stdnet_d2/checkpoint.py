@@ -125,11 +125,12 @@ class Checkpointer(DetectionCheckpointer):
         return super()._load_model(checkpoint)
 
     def _widen_stem(self, weights: dict[str, Tensor]) -> None:
-        """Weights for colour alone can start a model that also takes motion, at first unheeded."""
+        """Weights can start a model that also takes motion or contrast, at first unheeded."""
+        with_motion = 3 + len(self.cfg.INPUT.MOTION_LAGS)
         for key in weights.keys() & {_STEM, _STEM.removeprefix("backbone.")}:
-            if weights[key].shape[1:2] == (3,):
-                motion = len(self.cfg.INPUT.MOTION_LAGS)
-                weights[key] = F.pad(weights[key], (0, 0, 0, 0, 0, motion))
+            if weights[key].shape[1:2] in ((3,), (with_motion,)):
+                added = with_motion + self.cfg.INPUT.LOCAL_CONTRAST - weights[key].shape[1]
+                weights[key] = F.pad(weights[key], (0, 0, 0, 0, 0, added))
 
     def _log_incompatible_keys(self, incompatible: Any) -> None:
         misshapen = {key for key, *_ in incompatible.incorrect_shapes}

@@ -1,5 +1,3 @@
 DATASETS:
   TRAIN: ("halmstad_thermal_train", "halmstad_visible_train")
   TEST: ("halmstad_thermal_val", "halmstad_visible_val")
-INPUT:
-  OVERLAY_FRACTION: 0.4

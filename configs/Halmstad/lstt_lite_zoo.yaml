@@ -5,6 +5,4 @@ MODEL:
   LINKING:
     ENABLED: True
     METHOD: tracks
-SOLVER:
-  MAX_ITER: 1500
 OUTPUT_DIR: output/halmstad/lstt_lite_zoo

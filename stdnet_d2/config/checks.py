@@ -121,6 +121,8 @@ def _check_models(cfg: CfgNode) -> None:
         raise InputError("INPUT.MOTION_LAGS must be up to 8 whole numbers above 0, such as [4, 16]")
     if lags and cfg.MODEL.META_ARCHITECTURE != "STDnet":
         raise InputError("INPUT.MOTION_LAGS: only STDnet takes motion as input")
+    if cfg.INPUT.LOCAL_CONTRAST and cfg.MODEL.META_ARCHITECTURE not in ("STDnet", "LSTT"):
+        raise InputError("INPUT.LOCAL_CONTRAST: only STDnet and LSTT take it")
     lstt = cfg.MODEL.LSTT
     if lstt.LONG_TERM_FRAMES and not lstt.SHORT_TERM_FRAMES:
         raise InputError("MODEL.LSTT.LONG_TERM_FRAMES act through SHORT_TERM_FRAMES, which is 0")

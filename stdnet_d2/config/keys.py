@@ -52,6 +52,8 @@ def _add_shared_keys(cfg: CfgNode) -> None:
     cfg.INPUT.OVERLAY_FRACTION = 0.0
     # STDnet also sees the differences to the frames this many frames earlier.
     cfg.INPUT.MOTION_LAGS = []
+    # STDnet and LSTT also see each pixel's contrast to its surroundings.
+    cfg.INPUT.LOCAL_CONTRAST = False
     # Memory for shuffling decoded samples, over all of a process's workers.
     cfg.DATALOADER.SHUFFLE_BUFFER_MB = 512
 

@@ -71,7 +71,7 @@ def test_the_fixed_shape_search_finds_what_the_pruning_one_finds(build, config):
     )
     batch = torch.randn(1, len(model.normalizer.scale), 90, 130)
     with torch.no_grad():
-        scores = model.eval().rcn.select(model.rcn(model.backbone(batch)["res3"]), 40)[1]
+        scores = model.eval().rcn.select(model.rcn(model._early_convolutions(batch)), 40)[1]
         model.rcn.score_thresh = scores[20].item()
         pruned, fixed = (model.search(batch, count) for count in (None, 40))
     assert pruned.strong.sum() == 20 and len(fixed.candidates.boxes) > len(pruned.candidates.boxes)
@@ -99,11 +99,12 @@ def test_nms_in_place_equals_greedy_nms(seed):
     assert kept.tolist() == sorted(nms(boxes, scores, 0.5).tolist())
 
 
-def test_weights_for_colour_start_a_model_with_motion_unchanged(build, tmp_path):
+def test_weights_for_colour_start_a_model_with_motion_and_contrast_unchanged(build, tmp_path):
     plain, cfg = build(NARROW, "OUTPUT_DIR", tmp_path)
     Checkpointer(plain, cfg).save("colour")
     cfg.INPUT.MOTION_LAGS, cfg.MODEL.STDNET.HEAD, cfg.MODEL.STDNET.COARSE_CHANNELS = [2], "cells", 8
+    cfg.INPUT.LOCAL_CONTRAST = True
     widened = build_model(cfg).eval()
     Checkpointer(widened, cfg).start_from(str(tmp_path / "colour.pth"))
-    image = torch.randn(1, 4, 32, 32)
+    image = torch.randn(1, 5, 32, 32)
     torch.testing.assert_close(widened.backbone(image), plain.eval().backbone(image[:, :3]))

@@ -9,12 +9,14 @@ from typing import Any
 import torch
 from detectron2.config import CfgNode, configurable
 from detectron2.evaluation import inference_context
+from detectron2.layers import ShapeSpec
 from detectron2.modeling import META_ARCH_REGISTRY, Backbone, build_backbone, detector_postprocess
 from detectron2.structures import Boxes, Instances
 from torch import Tensor, nn
 from torchvision.ops import box_convert
 
 from ...ops import upload
+from ..contrast import with_local_contrast
 from ..normalizer import Normalizer
 from ..targets import Targets
 from .aggregation import LongShortTermAggregation
@@ -42,6 +44,7 @@ class LSTT(nn.Module):
         self,
         *,
         normalizer: Normalizer,
+        local_contrast: bool,
         backbone: Backbone,
         encoder: Encoder,
         decoder: Decoder,
@@ -58,6 +61,7 @@ class LSTT(nn.Module):
     ) -> None:
         super().__init__()
         self.normalizer = normalizer
+        self.local_contrast = local_contrast
         self.backbone = backbone
         self.encoder = encoder
         self.decoder = decoder
@@ -81,7 +85,7 @@ class LSTT(nn.Module):
         width = Width(
             lstt.CHANNELS, lstt.HIDDEN, lstt.HEADS, lstt.LEVELS, lstt.POINTS, lstt.DROPOUT
         )
-        backbone = build_backbone(cfg)
+        backbone = build_backbone(cfg, ShapeSpec(channels=3 + cfg.INPUT.LOCAL_CONTRAST))
         shapes = list(backbone.output_shape().values())
         # Padding to the coarsest cell keeps all cells the same size in crops and in frames.
         multiple = shapes[0].stride * 2 ** (lstt.LEVELS - 1) if local else 1
@@ -94,6 +98,7 @@ class LSTT(nn.Module):
             )
         return {
             "normalizer": Normalizer(cfg.MODEL.PIXEL_MEAN, cfg.MODEL.PIXEL_STD, multiple),
+            "local_contrast": cfg.INPUT.LOCAL_CONTRAST,
             "backbone": backbone,
             "encoder": Encoder([s.channels for s in shapes], width, lstt.ENCODER_LAYERS, local),
             "decoder": Decoder(width, lstt.DECODER_LAYERS, classes, local),
@@ -122,6 +127,7 @@ class LSTT(nn.Module):
 
     def encode(self, images: Sequence[Tensor], long_term: bool = False) -> EncodedFrame:
         batch = self.normalizer([image.to(self.device, non_blocking=True) for image in images])
+        batch = with_local_contrast(batch) if self.local_contrast else batch
         extent = upload(batch.shape[:1:-1] * 2, self.device)
         memory = self.encoder(list(self.backbone(batch).values()), extent)
         return EncodedFrame(memory, self._spatial_queries(memory) if long_term else None)

@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from ...data.crops import FAR_STEP
 from ...data.motion import STILL
 from ...ops import describe_regions_at, gather_regions
+from ..contrast import with_local_contrast
 from ..normalizer import Normalizer
 from ..targets import Targets
 from .backbone import STDnetBackbone
@@ -63,6 +64,7 @@ class STDnet(nn.Module):
         coarse: CoarseBranch | None,
         box_voting: BoxVoting,
         normalizer: Normalizer,
+        local_contrast: bool,
     ) -> None:
         super().__init__()
         self.backbone = backbone
@@ -73,6 +75,7 @@ class STDnet(nn.Module):
         self.coarse = coarse
         self.box_voting = box_voting
         self.normalizer = normalizer
+        self.local_contrast = local_contrast
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @classmethod
@@ -80,7 +83,7 @@ class STDnet(nn.Module):
         lags = len(cfg.INPUT.MOTION_LAGS)
         mean = cfg.MODEL.PIXEL_MEAN + [STILL] * lags
         std = cfg.MODEL.PIXEL_STD + [_MOTION_STD] * lags
-        backbone = build_backbone(cfg, ShapeSpec(channels=len(mean)))
+        backbone = build_backbone(cfg, ShapeSpec(channels=len(mean) + cfg.INPUT.LOCAL_CONTRAST))
         shapes = backbone.output_shape()
         early, late = shapes["res3"].channels, shapes["res4"].channels
         anchors, coarse = cfg.MODEL.STDNET.HEAD == "anchors", cfg.MODEL.STDNET.COARSE_CHANNELS > 0
@@ -100,6 +103,7 @@ class STDnet(nn.Module):
                 _SHARED_SIDES[1] * cfg.MODEL.STDNET.REGION_SIZE if coarse else 0,
             ),
             "normalizer": Normalizer(mean, std),
+            "local_contrast": cfg.INPUT.LOCAL_CONTRAST,
         }
 
     @property
@@ -115,7 +119,7 @@ class STDnet(nn.Module):
     def _losses(self, inputs: list[dict[str, Any]]) -> dict[str, Tensor]:
         side, losses = self.rcn.size * STRIDE, {}
         targets = Targets.of(inputs, self.device, side if self.coarse is None else math.inf)
-        early = self.backbone(self.normalizer([x["image"] for x in inputs]))["res3"]
+        early = self._early_convolutions(self.normalizer([x["image"] for x in inputs]))
         coarse = None
         if self.coarse is not None:
             coarse = self.coarse(early)
@@ -157,7 +161,7 @@ class STDnet(nn.Module):
         Without `count`, weak regions skip the costly layers. With it, that many regions pass them
         and the weak ones are masked: no shape depends on the data, so a GPU is never waited for.
         """
-        early = self.backbone(batch)["res3"]
+        early = self._early_convolutions(batch)
         coarse: Any = None if self.coarse is None else self.coarse(early)
         chosen, scores = self.rcn.select(self.rcn(early), count)
         strong = scores > self.rcn.score_thresh
@@ -172,9 +176,12 @@ class STDnet(nn.Module):
         parts = [found._replace(probabilities=found.probabilities * strong[found.region, None])]
         if self.coarse is not None:
             # Objects too large for the coarse branch come into its range when seen from afar.
-            far = self.coarse(self.backbone(batch[..., ::FAR_STEP, ::FAR_STEP])["res3"])
+            far = self.coarse(self._early_convolutions(batch[..., ::FAR_STEP, ::FAR_STEP]))
             parts += [self.coarse.candidates(coarse), self.coarse.candidates(far, FAR_STEP)]
         return Search(Candidates(*map(torch.cat, zip(*parts, strict=True))), early, chosen, strong)
+
+    def _early_convolutions(self, batch: Tensor) -> Tensor:
+        return self.backbone(with_local_contrast(batch) if self.local_contrast else batch)["res3"]
 
     def _late_convolutions(self, early: Tensor, regions: Regions, coarse: Any) -> Tensor:
         collected = gather_regions(early, regions.image, regions.corner, regions.size)

@@ -34,7 +34,7 @@ class Targets:
         ignored = padded([x.get("ignore_boxes", torch.zeros(0, 4)) for x in inputs], 0)
         fields = [x["instances"].get_fields() for x in inputs]
         scores = padded([f.get("gt_scores", torch.ones(len(f["gt_classes"]))) for f in fields], 0)
-        too_large = (boxes[..., 2:] - boxes[..., :2]).amax(2, keepdim=True) > max_side
+        too_large = _longer_side(boxes)[..., None] > max_side
         classes = classes.masked_fill(too_large[..., 0], -1)
         count = (classes >= 0).sum()
         if comm.get_world_size() > 1:
@@ -49,11 +49,17 @@ class Targets:
         return Targets(boxes, classes, self.ignored[images], self.scores[images], self.count)
 
     def with_sides(self, shortest: float, longest: float) -> "Targets":
-        """Only the objects whose longer side is in that range. The others become background."""
-        side = (self.boxes[..., 2:] - self.boxes[..., :2]).amax(2)
-        kept = (side >= shortest) & (side <= longest)
-        classes = self.classes.masked_fill(~kept, -1)
-        return replace(self, boxes=self.boxes * kept[..., None], classes=classes)
+        """Only the objects whose longer side is in that range. The others become background.
+
+        So do ignored boxes that are too small to hold such an object.
+        """
+        kept = (_longer_side(self.boxes) >= shortest) & (_longer_side(self.boxes) <= longest)
+        return replace(
+            self,
+            boxes=self.boxes * kept[..., None],
+            classes=self.classes.masked_fill(~kept, -1),
+            ignored=self.ignored * (_longer_side(self.ignored) >= shortest)[..., None],
+        )
 
     @property
     def real(self) -> Tensor:
@@ -68,6 +74,10 @@ class Targets:
     def touches_ignored(self, boxes: Tensor) -> Tensor:
         """(N, K, 4) -> (N, K)."""
         return (_intersection(boxes, self.ignored) > 0).any(2)
+
+
+def _longer_side(boxes: Tensor) -> Tensor:
+    return (boxes[..., 2:] - boxes[..., :2]).amax(-1)
 
 
 def _area(boxes: Tensor) -> Tensor:

@@ -64,6 +64,14 @@ def test_neither_branch_takes_negatives_from_an_ignore_region(build, sample):
     assert not any(model([sample(ignored=[[-99, -99, 999, 999]])] * 2).values())
 
 
+def test_the_coarse_branch_learns_that_a_tiny_ignored_object_is_not_a_large_one(build, sample):
+    model, plain = build(LITE)[0], sample()
+    marked = {**plain, "ignore_boxes": torch.tensor([[40.0, 40, 44, 44]])}
+    without, with_it = (model([inputs] * 2) for inputs in (plain, marked))
+    assert with_it["loss_coarse_score"] == without["loss_coarse_score"]
+    assert with_it["loss_rcn"] < without["loss_rcn"]
+
+
 @pytest.mark.parametrize("config", [LITE, NARROW])
 def test_the_fixed_shape_search_finds_what_the_pruning_one_finds(build, config):
     model, _ = build(

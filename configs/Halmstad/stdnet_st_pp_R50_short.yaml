@@ -30,5 +30,5 @@ SOLVER:
     ENABLED: True
     CLIP_VALUE: 5.0
 TEST:
-  MAX_FRAMES_PER_VIDEO: 20
+  MAX_FRAMES_PER_VIDEO: 5
 OUTPUT_DIR: output/halmstad/stdnet_st_pp_R50_short

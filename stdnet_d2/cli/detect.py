@@ -219,7 +219,8 @@ def _rendering(
     from ..data.video_writer import video_writer
     from ..drawing import Painter, drawn_size
 
-    paint, faults = Painter(detections.predictor.classes), []
+    paint = Painter(detections.predictor.classes)
+    faults: list[Exception] = []
 
     def drawn(found: Frames) -> Frames:
         for image, table in found:

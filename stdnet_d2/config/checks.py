@@ -80,7 +80,7 @@ def check_config(cfg: CfgNode) -> None:
     for key in _NOT_NEGATIVE:
         if settings[key] < 0:
             raise InputError(f"{key} cannot be negative")
-    if not re.fullmatch(r"(cpu|cuda)(:\d+)?", cfg.MODEL.DEVICE):
+    if not re.fullmatch(r"(cpu|cuda|meta)(:\d+)?", cfg.MODEL.DEVICE):
         raise InputError(f"MODEL.DEVICE is {cfg.MODEL.DEVICE!r}; choose cpu or cuda")
     for pair in cfg.SOLVER.LR_FACTORS:
         if [type(leaf) for leaf in leaves(pair)] not in ([str, float], [str, int]):

@@ -1,5 +1,7 @@
 """Every config key that this project adds to Detectron2's, with its default."""
 
+import logging
+
 import torch
 from detectron2.config import CfgNode, get_cfg
 from detectron2.utils.file_io import PathManager
@@ -8,6 +10,10 @@ from .. import imagenet, modeling  # noqa: F401  (they register a weight source 
 from ..data.catalog import register_datasets
 
 PathManager.set_logging(False)  # iopath's telemetry has nowhere to go, and prints a traceback
+# Upstream Detectron2's RoI pooler asks torch.fx a question that newer PyTorch warns about.
+logging.getLogger("torch.fx._symbolic_trace").addFilter(
+    lambda record: not str(record.msg).startswith("is_fx_tracing will")
+)
 
 
 def add_stdnet_config(cfg: CfgNode) -> None:

@@ -40,7 +40,9 @@ def train(clips):
 @pytest.fixture(scope="session")
 def trained(train, tmp_path_factory):
     """The output folder of a lite STDnet-ST that has really learnt the generated clips."""
-    return train(tmp_path_factory.mktemp("trained"), "SOLVER.MAX_ITER", 900)
+    # The lite recipe's regularisation is made for a schedule several times as long.
+    milder = "INPUT.COLOR_JITTER", 0.3, "SOLVER.WEIGHT_DECAY", 0.05
+    return train(tmp_path_factory.mktemp("trained"), "SOLVER.MAX_ITER", 1500, *milder)
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,7 @@ from footage import footage, real_clips
 from tabulate import tabulate
 
 from stdnet_d2.data.synthetic import generate_dataset
-from stdnet_d2.data.video_writer import video_writer
+from stdnet_d2.video.video_writer import video_writer
 
 SCRATCH = Path("output/benchmarks/commands")
 FRAMES = 1800  # a minute of video

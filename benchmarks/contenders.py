@@ -15,7 +15,7 @@ from torch import Tensor
 from yolo_peer import yolo
 
 from stdnet_d2 import VideoPredictor, load_config
-from stdnet_d2.checkpoint import Checkpointer
+from stdnet_d2.engine.checkpoints.checkpointer import Checkpointer
 from stdnet_d2.linking import FrameDetections, History, TrackLinker, Tracks, TubeletLinker
 from stdnet_d2.modeling.tuning import reuse_large_buffers
 

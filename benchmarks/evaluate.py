@@ -24,9 +24,9 @@ def score_with_pycocotools(labels: Path, results: Path, output: Path) -> None:
     from pycocotools.cocoeval import COCOeval
 
     from stdnet_d2.data import load_dataset, read_results
-    from stdnet_d2.data.records import BoxTable
     from stdnet_d2.evaluation.matching import SIZE_BINS
     from stdnet_d2.evaluation.pooling import pool_videos
+    from stdnet_d2.structures import BoxTable
 
     dataset = load_dataset(str(labels))
     detections = read_results(results, dataset)

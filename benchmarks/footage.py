@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from stdnet_d2.data import load_dataset
-from stdnet_d2.data.frames import FrameSource
 from stdnet_d2.data.synthetic import generate_clip
 from stdnet_d2.errors import InputError
+from stdnet_d2.video.frames import FrameSource
 
 
 @cache

@@ -21,8 +21,8 @@ from tabulate import tabulate
 from torch import Tensor
 
 from stdnet_d2 import VideoPredictor, load_config, ops
-from stdnet_d2.checkpoint import Checkpointer
 from stdnet_d2.data.synthetic import generate_clip
+from stdnet_d2.engine.checkpoints.checkpointer import Checkpointer
 
 Step = Callable[[], object]
 Case = tuple[str, Step, Step]  # a name, the plain form and ours

@@ -7,7 +7,7 @@ import numpy as np
 from commands import timed
 
 from stdnet_d2.data.synthetic import generate_clip
-from stdnet_d2.data.video_writer import video_writer
+from stdnet_d2.video.video_writer import video_writer
 
 SIZE = 96, 64
 

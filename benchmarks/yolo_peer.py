@@ -15,8 +15,8 @@ import cv2
 import numpy as np
 
 from stdnet_d2.data import BoxTable, Dataset, load_dataset, write_results
-from stdnet_d2.data.crops import Cropper
-from stdnet_d2.data.sampling import SampleStream
+from stdnet_d2.engine.data.crops import Cropper
+from stdnet_d2.engine.data.sampling import SampleStream
 from stdnet_d2.evaluation import format_scores, score
 
 CROP = 160

@@ -8,12 +8,12 @@ from .requirements import require_detectron2
 
 # Resolved on first use, so that commands without a model never import torch.
 _EXPORTS = {
-    "VideoEvaluator": "evaluation.evaluator",
-    "VideoPredictor": "predictor",
+    "VideoEvaluator": "engine.evaluator",
+    "VideoPredictor": "engine.predictor",
     "add_lstt_config": "config",
     "add_stdnet_config": "config",
-    "build_video_test_loader": "data.loaders",
-    "build_video_train_loader": "data.loaders",
+    "build_video_test_loader": "engine.data.loaders",
+    "build_video_train_loader": "engine.data.loaders",
     "load_config": "config",
 }
 __all__ = list(_EXPORTS)

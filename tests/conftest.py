@@ -47,6 +47,6 @@ def trained(train, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def val_frames(clips):
-    from stdnet_d2.data.frame_files import open_frames
+    from stdnet_d2.video.frame_files import open_frames
 
     return [image for _, image in open_frames(clips / "val/videos/clip01.mp4").read()]

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import torch
 
-from stdnet_d2.checkpoint import stored_config
-from stdnet_d2.weight_files import read_checkpoint
+from stdnet_d2.engine.checkpoints.checkpointer import stored_config
+from stdnet_d2.engine.checkpoints.weight_files import read_checkpoint
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("checkpoint")

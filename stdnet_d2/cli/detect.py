@@ -13,18 +13,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..data import RESULT_FORMATS, BoxTable, Video
-from ..data.frames import NumberedFrames
-from ..data.limits import MAX_FRAME
-from ..data.live import LiveSource
 from ..data.results import RESULT_SUFFIXES, result_writer
 from ..errors import InputError
+from ..limits import MAX_FRAME
 from ..signals import set_on_interrupt
-from .background import read_ahead, trailing
+from ..threads import read_ahead, trailing
+from ..video.frames import NumberedFrames
+from ..video.live import LiveSource
 from .detect_inputs import Input, expand, name_uniquely, open_input
 from .outputs import OutputFolder
 
 if TYPE_CHECKING:
-    from ..predictor import VideoPredictor
+    from ..engine.predictor import VideoPredictor
 
 _DRAWN_FROM = 0.3
 
@@ -87,7 +87,7 @@ def run(args: Namespace) -> None:
     if inputs:
         import av
 
-        from ..predictor import VideoPredictor
+        from ..engine.predictor import VideoPredictor
 
         predictor = VideoPredictor(args.model, args.runtime)
         av.logging.set_level(None)  # importing torchvision turns on FFmpeg's raw messages
@@ -136,7 +136,7 @@ class _Detections:
         self._waiting: deque[tuple[int, np.ndarray]] = deque()  # their boxes are still to come
 
     def __iter__(self) -> Frames:
-        from ..modeling.temporal import as_table
+        from ..engine.stream import as_table
 
         results: Iterator
         if isinstance(self.frames, LiveSource):
@@ -216,8 +216,8 @@ def _rendering(
     path: Path, detections: _Detections, drawn_from: float
 ) -> Iterator[Callable[[Frames], Frames]]:
     """Yield a filter that draws what passes it. Its faults wait until the results are saved."""
-    from ..data.video_writer import video_writer
-    from ..drawing import Painter, drawn_size
+    from ..reports.drawing import Painter, drawn_size
+    from ..video.video_writer import video_writer
 
     paint = Painter(detections.predictor.classes)
     faults: list[Exception] = []

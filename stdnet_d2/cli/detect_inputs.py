@@ -15,10 +15,10 @@ from threading import Event
 from uuid import uuid4
 
 from ..data.formats.folders import subfolders
-from ..data.frame_files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_in, open_frames
-from ..data.frames import FrameSource, ImageFiles
-from ..data.live import Camera, LiveSource, NetworkStream
 from ..errors import InputError
+from ..video.frame_files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_in, open_frames
+from ..video.frames import FrameSource, ImageFiles
+from ..video.live import Camera, LiveSource, NetworkStream
 from .outputs import OutputFolder
 
 _NAME_BYTES = 200  # leaves room for suffixes within the usual limit of 255

@@ -11,9 +11,9 @@ from ..evaluation import PROTOCOLS, format_scores
 from ..evaluation.doubts import find_doubts
 from ..evaluation.matching import class_matchers
 from ..evaluation.pooling import pool_videos
-from ..evaluation.report import render_report
 from ..evaluation.scores import summarize
 from ..files import atomic_path
+from ..reports.errors import render_report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -20,8 +20,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     if args.output.suffix.lower() != ".onnx":  # nor can a slip then overwrite the checkpoint
         raise InputError(f"{args.output}: --output must end in .onnx")
-    from ..export.graph import to_onnx
-    from ..predictor import load_detector, resolve_config
+    from ..engine.export.graph import to_onnx
+    from ..engine.predictor import load_detector, resolve_config
 
     cfg = resolve_config(args.model)
     graph = to_onnx(load_detector(cfg), cfg)

@@ -64,7 +64,7 @@ def run(args: argparse.Namespace) -> None:
 def _save_sheet(dataset: Dataset, path: Path) -> str:
     import cv2
 
-    from ..data.contact_sheet import contact_sheet
+    from ..reports.contact_sheet import contact_sheet
 
     if (sheet := contact_sheet(dataset)) is None:
         return "none, since no box has a frame to show"

@@ -1,7 +1,7 @@
-"""Datasets: formats, frames, training samples and generated clips."""
+"""Labelled videos and saved results: their formats, their checks, and generated ones."""
 
+from ..structures import ANY_CLASS, XS_AREA, BoxTable, Dataset, Video
 from .catalog import load_dataset
-from .records import ANY_CLASS, XS_AREA, BoxTable, Dataset, Video
 from .results import RESULT_FORMATS, read_results, write_results
 
 __all__ = [

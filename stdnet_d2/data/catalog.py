@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
+from ..structures import Dataset
 from .formats import detectron2_dicts, read_dataset, uavdt, video_folder, visdrone
-from .records import Dataset
 
 # Each name's folder under the root, and the layout to describe when it is missing.
 NAMED_DATASETS = {

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..structures import XS_AREA, BoxTable, Dataset, Video
 from .anchors import fit_anchors
 from .label_faults import FAULTS, find_faults
-from .records import XS_AREA, BoxTable, Dataset, Video
 
 SIZE_EDGES = (4, 8, 12, 16, 24, 32, 48, 64, 96)  # px, of the square root of the area
 REGION_COVERAGE = 0.95

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .frames import ImageFiles
-from .records import Video
+from ..structures import Video
+from ..video.frames import ImageFiles
 
 _OVERHANG = 1.0  # px: tools that count pixels from 1 overshoot the edge by this much
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError
+from ..structures import AddBoxes, BoxTable, Dataset, Video
 from .formats import box_rows, coco, cvat, cvat_writer, mot, uavdt, visdrone, yolo
 from .formats.folders import files, subfolders
 from .formats.text import read_json
-from .records import AddBoxes, BoxTable, Dataset, Video
 
 # Each format's output is the video's name and this; YOLO's is a folder.
 RESULT_SUFFIXES = {

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import InputError
+from ..structures import ANY_CLASS, Dataset, Video
 from .catalog import load_dataset
-from .records import ANY_CLASS, Dataset, Video
 
 
 def load_with_frames(name: str, merge_classes: bool = False, max_frames: int = 0) -> Dataset:

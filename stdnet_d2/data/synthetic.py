@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from .video_writer import video_writer
+from ..video.video_writer import video_writer
 
 CLASSES = ("vehicle", "bird")
 _PAN = 48  # pixels that the camera strays from the middle of the scene

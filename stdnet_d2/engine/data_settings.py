@@ -5,8 +5,8 @@ import logging
 from detectron2.config import CfgNode
 
 from ..data.anchors import fit_anchors
-from ..data.records import BoxTable, Dataset
 from ..errors import InputError
+from ..structures import BoxTable, Dataset
 
 logger = logging.getLogger(__name__)
 

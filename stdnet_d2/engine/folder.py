@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..errors import InputError
 from ..files import remove_scratch_files
-from ..weight_files import DamagedCheckpointError, read_checkpoint
+from .checkpoints.weight_files import DamagedCheckpointError, read_checkpoint
 
 logger = logging.getLogger(__name__)
 

@@ -11,16 +11,16 @@ from detectron2.config import CfgNode
 from detectron2.utils import comm
 from detectron2.utils.env import seed_all_rng
 
-from ..checkpoint import adopt_fitted_settings, stored_config
 from ..config.loading import restore_config
 from ..config.yaml_text import flatten
 from ..errors import InputError
 from ..files import DISK_FULL, atomic_path
 from ..model_zoo import find_checkpoint
-from ..predictor import load_detector, resolve_config
 from ..signals import Interrupted
+from .checkpoints.checkpointer import adopt_fitted_settings, stored_config
 from .folder import Saved, claimed, last_checkpoint
 from .logs import logging_to
+from .predictor import load_detector, resolve_config
 from .processes import failing_together, torchrun_group
 from .settings import requested_config
 from .trainer import Trainer

@@ -6,10 +6,10 @@ from pathlib import Path
 import torch
 from detectron2.config import CfgNode
 
-from ..checkpoint import stored_config
 from ..config import load_config, with_overrides
 from ..errors import InputError
 from ..model_zoo import find_checkpoint
+from .checkpoints.checkpointer import stored_config
 from .folder import last_checkpoint
 
 _FINE_TUNED, _EVALUATION = "output/fine_tuned", "output/evaluation"

@@ -9,8 +9,8 @@ from detectron2.utils import comm
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
-from ..checkpoint import not_finite
 from ..errors import InputError
+from .checkpoints.checkpointer import not_finite
 from .processes import failing_together
 
 Batch = list[dict[str, Any]]

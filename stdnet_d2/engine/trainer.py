@@ -19,15 +19,15 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 from tqdm import tqdm
 
-from ..checkpoint import Checkpointer
-from ..data.loaders import build_video_test_loader, build_video_train_loader
 from ..data.selection import load_training_set
 from ..errors import InputError
-from ..evaluation.evaluator import VideoEvaluator
-from ..export.runtimes import fastest_form
 from ..modeling.tuning import reuse_large_buffers
 from ..signals import StopRequest, leave_process_group
+from .checkpoints.checkpointer import Checkpointer
+from .data.loaders import build_video_test_loader, build_video_train_loader
 from .data_settings import fit_config
+from .evaluator import VideoEvaluator
+from .export.runtimes import fastest_form
 from .folder import last_checkpoint
 from .optimizer import build_optimizer
 from .processes import failing_together

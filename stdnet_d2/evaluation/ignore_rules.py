@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..data.records import BoxTable, Video
 from ..errors import InputError
+from ..structures import BoxTable, Video
 from .overlaps import rows_sharing_a_frame
 
 IgnoreRule = Callable[[Video, BoxTable, BoxTable], tuple[BoxTable, BoxTable]]

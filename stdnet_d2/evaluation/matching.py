@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.records import ANY_CLASS, XS_AREA
+from ..structures import ANY_CLASS, XS_AREA
 from .overlaps import Overlaps, find_overlaps
 from .pooling import Pool
 

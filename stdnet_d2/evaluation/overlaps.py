@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.records import BoxTable
+from ..structures import BoxTable
 
 PAIRS_AT_ONCE = 1 << 16  # keeps the working arrays in cache, and memory flat on crowded frames
 COLUMNS = 1 << 14  # left edges beyond this share one sort key, which only costs time

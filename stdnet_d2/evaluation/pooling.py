@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..data.formats.named_boxes import ListedFrames
-from ..data.records import ANY_CLASS, BoxTable, Dataset, Video
 from ..errors import InputError
+from ..structures import ANY_CLASS, BoxTable, Dataset, Video
 from .ignore_rules import LAYOUT_RULES
 from .protocols import PROTOCOLS, Protocol
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..data.records import BoxTable, Dataset
+from ..structures import BoxTable, Dataset
 from .matching import ALL_SIZES, SIZE_BINS, ClassMatcher, class_matchers
 from .pooling import pool_videos
 

@@ -4,10 +4,10 @@
 """
 
 from .detections import FrameDetections
-from .report import TrackedDetections
-from .state import Tracks
-from .tracks import TrackLinker
-from .tubelets import History, TubeletLinker
+from .tracks.linker import TrackLinker
+from .tracks.output import TrackedDetections
+from .tracks.state import Tracks
+from .tubelets.linker import History, TubeletLinker
 
 __all__ = [
     "FrameDetections",

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..data.records import BoxTable
+from ..structures import BoxTable
 from .detections import FrameDetections
-from .filtering import MAX_MISSED
-from .state import Tracks
-from .tracks import TrackLinker
-from .tubelets import History, TubeletLinker
+from .tracks.filtering import MAX_MISSED
+from .tracks.linker import TrackLinker
+from .tracks.state import Tracks
+from .tubelets.linker import History, TubeletLinker
 
 _GAPS_THAT_SHOW_A_STRIDE = 4
 

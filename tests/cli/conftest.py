@@ -32,5 +32,5 @@ def stub_model(monkeypatch):
             return map(self, images)
 
     stub = Stub()
-    monkeypatch.setattr("stdnet_d2.predictor.VideoPredictor", lambda *_, **__: stub)
+    monkeypatch.setattr("stdnet_d2.engine.predictor.VideoPredictor", lambda *_, **__: stub)
     return stub

@@ -12,9 +12,9 @@ import pytest
 
 from stdnet_d2.cli import main
 from stdnet_d2.data import RESULT_FORMATS, Dataset, Video, load_dataset, read_results
-from stdnet_d2.data.frame_files import open_frames
-from stdnet_d2.data.video_file import VideoFile
-from stdnet_d2.data.video_writer import video_writer
+from stdnet_d2.video.frame_files import open_frames
+from stdnet_d2.video.video_file import VideoFile
+from stdnet_d2.video.video_writer import video_writer
 
 
 def run(*arguments):
@@ -165,7 +165,7 @@ def test_a_fault_in_rendering_costs_only_the_movie(stubbed, tmp_path, monkeypatc
     def refuse(*_):
         raise av.ExternalError(1, "no encoder")
 
-    monkeypatch.setattr("stdnet_d2.drawing.Painter.__call__", refuse)
+    monkeypatch.setattr("stdnet_d2.reports.drawing.Painter.__call__", refuse)
     with pytest.raises(SystemExit, match="2 of 2 inputs failed"):
         stubbed(clip(tmp_path / "a.mp4"), clip(tmp_path / "b.mp4", 2), "--render")
     assert "a.mp4: cannot write this video" in capsys.readouterr().err
@@ -254,7 +254,7 @@ def test_memory_does_not_grow_with_the_video(stubbed, stub_model, tmp_path, form
 
 def test_the_shipped_models_find_real_drones(shared_data):
     from stdnet_d2 import VideoPredictor
-    from stdnet_d2.linking.edges import pairwise_iou
+    from stdnet_d2.linking.tubelets.edges import pairwise_iou
     from stdnet_d2.model_zoo import zoo_names
 
     videos = load_dataset(shared_data / "halmstad-thermal/val").videos[::4]

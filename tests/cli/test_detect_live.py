@@ -17,8 +17,8 @@ import pytest
 
 from stdnet_d2.cli import main
 from stdnet_d2.data import read_results
-from stdnet_d2.data.live import public_part
-from stdnet_d2.data.video_file import VideoFile
+from stdnet_d2.video.live import public_part
+from stdnet_d2.video.video_file import VideoFile
 
 SECRET = "hunter2"
 

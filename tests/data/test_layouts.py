@@ -7,8 +7,8 @@ import pytest
 
 from stdnet_d2.data import ANY_CLASS, load_dataset
 from stdnet_d2.data.formats.folders import unique_names
-from stdnet_d2.data.frame_files import number_frames
 from stdnet_d2.errors import InputError
+from stdnet_d2.video.frame_files import number_frames
 
 
 def coco(**changes):

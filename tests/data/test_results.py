@@ -16,10 +16,10 @@ from stdnet_d2.data import (
     read_results,
     write_results,
 )
-from stdnet_d2.data.frame_files import open_frames
 from stdnet_d2.data.results import result_writer
 from stdnet_d2.errors import InputError
 from stdnet_d2.evaluation import score
+from stdnet_d2.video.frame_files import open_frames
 
 CLASSES = ('<bird> & "co"', "drône", "kite")
 

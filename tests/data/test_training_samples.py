@@ -6,12 +6,12 @@ import pytest
 
 from stdnet_d2.data import BoxTable
 from stdnet_d2.data.anchors import fit_anchors
-from stdnet_d2.data.crops import Cropper, overlaid
 from stdnet_d2.data.motion import STILL
-from stdnet_d2.data.references import ReferenceSampler, TrainingReferences
-from stdnet_d2.data.sampling import SampleStream
 from stdnet_d2.data.selection import load_training_set
+from stdnet_d2.engine.data.crops import Cropper, overlaid
+from stdnet_d2.engine.data.sampling import SampleStream
 from stdnet_d2.errors import InputError
+from stdnet_d2.inference.references import ReferenceSampler, TrainingReferences
 
 
 @pytest.mark.parametrize("flip", ["horizontal", "vertical", "none"])

@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 import torch
 
-from stdnet_d2 import VideoPredictor, weight_files
-from stdnet_d2.checkpoint import read_checkpoint, stored_config
+from stdnet_d2 import VideoPredictor
 from stdnet_d2.cli import main
+from stdnet_d2.engine.checkpoints import weight_files
+from stdnet_d2.engine.checkpoints.checkpointer import read_checkpoint, stored_config
 from stdnet_d2.errors import InputError
 from stdnet_d2.model_zoo import find_checkpoint
 

@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from stdnet_d2.checkpoint import not_finite, read_checkpoint
+from stdnet_d2.engine.checkpoints.checkpointer import not_finite, read_checkpoint
 from stdnet_d2.engine.trainer import Trainer
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from stdnet_d2 import load_config
-from stdnet_d2.checkpoint import read_checkpoint
 from stdnet_d2.cli import main
+from stdnet_d2.engine.checkpoints.checkpointer import read_checkpoint
 from stdnet_d2.engine.folder import claimed
 from stdnet_d2.engine.trainer import Trainer
 

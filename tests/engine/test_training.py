@@ -14,10 +14,10 @@ from detectron2.modeling import build_model
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import stdnet_d2
-from stdnet_d2.checkpoint import Checkpointer, read_checkpoint
 from stdnet_d2.cli import main
+from stdnet_d2.engine.checkpoints.checkpointer import Checkpointer, read_checkpoint
+from stdnet_d2.engine.checkpoints.imagenet import detectron2_name
 from stdnet_d2.errors import InputError
-from stdnet_d2.imagenet import detectron2_name
 from stdnet_d2.model_zoo import find_checkpoint, zoo_names
 
 NO_TEST = "DATASETS.TEST", "()"

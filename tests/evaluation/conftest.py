@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from stdnet_d2.data.records import ANY_CLASS, BoxTable, Dataset, Video
+from stdnet_d2.structures import ANY_CLASS, BoxTable, Dataset, Video
 
 
 class BlankFrames:

@@ -5,8 +5,8 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from stdnet_d2.data.records import ANY_CLASS, BoxTable, Dataset, Video
 from stdnet_d2.evaluation import overlaps, score
+from stdnet_d2.structures import ANY_CLASS, BoxTable, Dataset, Video
 
 AREAS = {"": [0, 1e10], "xs": [0, 256], "s": [0, 1024], "m": [1024, 9216], "l": [9216, 1e10]}
 FRAMES = 10

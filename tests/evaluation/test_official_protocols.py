@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from stdnet_d2.data.records import ANY_CLASS, BoxTable
 from stdnet_d2.evaluation import score
+from stdnet_d2.structures import ANY_CLASS, BoxTable
 
 
 def overlap(box, label, ignored):

@@ -7,14 +7,14 @@ import cv2
 import numpy as np
 import pytest
 
-from stdnet_d2.data.frames import ImageFiles
-from stdnet_d2.data.records import BoxTable, Dataset, Video
 from stdnet_d2.evaluation import PROTOCOLS, score
 from stdnet_d2.evaluation.matching import class_matchers
 from stdnet_d2.evaluation.pooling import pool_videos
-from stdnet_d2.evaluation.report import render_report
-from stdnet_d2.evaluation.report.analysis import Analysis
 from stdnet_d2.evaluation.scores import summarize
+from stdnet_d2.reports.errors import render_report
+from stdnet_d2.reports.errors.analysis import Analysis
+from stdnet_d2.structures import BoxTable, Dataset, Video
+from stdnet_d2.video.frames import ImageFiles
 
 A, B, C, STRAY = [10, 10, 6, 6], [40, 10, 16, 16], [70, 10, 20, 20], [10, 50, 6, 6]
 LABELS = BoxTable.of(0, [A, B, C])

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from stdnet_d2.data.records import ANY_CLASS, BoxTable, Dataset, Video
 from stdnet_d2.errors import InputError
 from stdnet_d2.evaluation import PROTOCOLS, format_scores, score
+from stdnet_d2.structures import ANY_CLASS, BoxTable, Dataset, Video
 
 BOX = [10, 10, 8, 8]
 ONE = BoxTable.of(0, BOX)

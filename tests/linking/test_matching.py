@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from stdnet_d2.linking import FrameDetections
-from stdnet_d2.linking.filtering import as_records
-from stdnet_d2.linking.grid import build_grid, find_near
-from stdnet_d2.linking.matching import UNMATCHED, alike_in_size, gate, link_cost, match
+from stdnet_d2.linking.tracks.filtering import as_records
+from stdnet_d2.linking.tracks.grid import build_grid, find_near
+from stdnet_d2.linking.tracks.matching import UNMATCHED, alike_in_size, gate, link_cost, match
 
 
 def random_records(rng, extent):

@@ -3,9 +3,9 @@ import pytest
 
 from stdnet_d2.data import BoxTable
 from stdnet_d2.linking import FrameDetections, TrackLinker, Tracks
-from stdnet_d2.linking.filtering import MAX_MISSED
-from stdnet_d2.linking.report import MAX_BRIDGED
 from stdnet_d2.linking.saved import track_table
+from stdnet_d2.linking.tracks.filtering import MAX_MISSED
+from stdnet_d2.linking.tracks.output import MAX_BRIDGED
 
 
 def frame(centres=(), side=8.0, score=0.9, class_id=0, regions=None):

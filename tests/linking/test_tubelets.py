@@ -5,9 +5,9 @@ import pytest
 
 from stdnet_d2.data import BoxTable
 from stdnet_d2.linking import FrameDetections, History, TubeletLinker
-from stdnet_d2.linking.edges import score_matrix
 from stdnet_d2.linking.saved import link_table
-from stdnet_d2.linking.viterbi import best_path, extract_tubelets
+from stdnet_d2.linking.tubelets.edges import score_matrix
+from stdnet_d2.linking.tubelets.viterbi import best_path, extract_tubelets
 
 REGIONS = 5
 

@@ -3,11 +3,11 @@ import pytest
 import torch
 from detectron2.structures import Boxes
 
-from stdnet_d2.data.references import ReferenceSampler
+from stdnet_d2.engine.stream import VideoStream
+from stdnet_d2.inference.references import ReferenceSampler
 from stdnet_d2.modeling.lstt.decoder import Prediction
 from stdnet_d2.modeling.lstt.set_loss import SetLoss
 from stdnet_d2.modeling.targets import Targets
-from stdnet_d2.modeling.temporal import VideoStream
 from stdnet_d2.modeling.tuning import tune_for_inference
 
 VIDEO, IMAGES = "lstt_lite.yaml", "lstt_lite_images.yaml"

@@ -6,10 +6,10 @@ from detectron2.structures import Boxes, pairwise_iou
 
 from stdnet_d2 import load_config
 from stdnet_d2.config import CONFIGS
+from stdnet_d2.engine.stream import VideoStream
 from stdnet_d2.modeling.stdnet.box_voting import BoxVoting, Candidates
 from stdnet_d2.modeling.stdnet.regions import Regions
 from stdnet_d2.modeling.targets import Targets
-from stdnet_d2.modeling.temporal import VideoStream
 from stdnet_d2.modeling.tuning import FusedBlock, FusedConv, WinogradConv, tune_for_inference
 
 NARROW = "stdnet_st_pp_narrow.yaml"

@@ -8,7 +8,7 @@ from detectron2.modeling import build_model
 from torch._subclasses import FakeTensorMode
 from torchvision.ops import nms
 
-from stdnet_d2.checkpoint import Checkpointer
+from stdnet_d2.engine.checkpoints.checkpointer import Checkpointer
 from stdnet_d2.modeling.stdnet.cells import assign_cells, wasserstein_similarity
 from stdnet_d2.modeling.stdnet.regions import cell_grid
 from stdnet_d2.modeling.stdnet.rpn import _scores_after_nms

@@ -4,7 +4,7 @@ from pathlib import Path
 from types import ModuleType
 
 from ...errors import InputError
-from ..records import Dataset
+from ...structures import Dataset
 from . import coco, cvat, mot, uavdt, video_folder, visdrone, yolo
 from .folders import subfolders
 

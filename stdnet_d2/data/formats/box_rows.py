@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from ...files import atomic_path
-from ..limits import MAX_CLASS, MAX_FRAME
-from ..records import ANY_CLASS, SAVED_DECIMALS, AddBoxes, BoxTable
+from ...limits import MAX_CLASS, MAX_FRAME
+from ...structures import ANY_CLASS, SAVED_DECIMALS, AddBoxes, BoxTable
 from .rows import Rows, format_rows, read_rows
 
 BOX_COLUMNS = ("frame", "id", "x", "y", "w", "h")

@@ -12,10 +12,10 @@ from typing import Any
 
 from ...errors import InputError
 from ...files import atomic_path
-from ..frame_files import VIDEO_SUFFIXES
-from ..frames import FrameSource, ImageFiles
-from ..limits import MAX_CLASS
-from ..records import ANY_CLASS, SAVED_DECIMALS, AddBoxes, BoxTable, Dataset, Video
+from ...limits import MAX_CLASS
+from ...structures import ANY_CLASS, SAVED_DECIMALS, AddBoxes, BoxTable, Dataset, Video
+from ...video.frame_files import VIDEO_SUFFIXES
+from ...video.frames import FrameSource, ImageFiles
 from .folders import files, label_documents, stays_near, unique_names
 from .named_boxes import (
     Box,

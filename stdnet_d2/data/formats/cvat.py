@@ -12,10 +12,10 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from ...errors import InputError
-from ..frame_files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, number_frames
-from ..frames import FrameSource, ImageFiles
-from ..records import ANY_CLASS, BoxTable, Dataset, Video
-from ..video_file import VideoFile
+from ...structures import ANY_CLASS, BoxTable, Dataset, Video
+from ...video.frame_files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, number_frames
+from ...video.frames import FrameSource, ImageFiles
+from ...video.video_file import VideoFile
 from .folders import files, find, label_documents, stays_near, unique_names
 from .named_boxes import (
     Box,

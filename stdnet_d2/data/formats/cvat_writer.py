@@ -11,7 +11,7 @@ from xml.sax.saxutils import escape, quoteattr
 
 from ...errors import InputError
 from ...files import atomic_path
-from ..records import ANY_CLASS, SAVED_DECIMALS, AddBoxes, BoxTable, Video
+from ...structures import ANY_CLASS, SAVED_DECIMALS, AddBoxes, BoxTable, Video
 from .cvat import NO_CLASS
 from .named_boxes import class_name
 

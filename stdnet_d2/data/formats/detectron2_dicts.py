@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import InputError
-from ..frames import ImageFiles
-from ..records import Dataset
+from ...structures import Dataset
+from ...video.frames import ImageFiles
 from . import coco
 
 

@@ -7,8 +7,8 @@ from os.path import abspath, exists, isdir
 from pathlib import Path, PurePosixPath
 
 from ...errors import InputError
-from ..frame_files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_in, open_frames
-from ..frames import FrameSource
+from ...video.frame_files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_in, open_frames
+from ...video.frames import FrameSource
 
 
 def find(folder: Path, *parts: str) -> Path:

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError
-from ..limits import MAX_SETTINGS_BYTES
-from ..records import ANY_CLASS, AddBoxes, BoxTable, Dataset, Video
+from ...limits import MAX_SETTINGS_BYTES
+from ...structures import ANY_CLASS, AddBoxes, BoxTable, Dataset, Video
 from .box_rows import CLASS, SCORE, class_column, read_label_boxes, row_writer
 from .folders import find, frames_if_present, stays_near, subfolders
 from .named_boxes import frame_size

@@ -6,10 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..frames import NumberedFrames
-from ..limits import MAX_FRAME, oversize
-from ..records import BoxTable, Dataset
-from ..video_file import VideoFile
+from ...limits import MAX_FRAME, oversize
+from ...structures import BoxTable, Dataset
+from ...video.frames import NumberedFrames
+from ...video.video_file import VideoFile
 from .rows import MAX_VALUE
 
 

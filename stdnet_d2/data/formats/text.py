@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import InputError
-from ..limits import MAX_FILE_BYTES, MAX_SETTINGS_BYTES
+from ...limits import MAX_FILE_BYTES, MAX_SETTINGS_BYTES
 
 
 def check_size(path: Path, limit: int = MAX_FILE_BYTES) -> None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...errors import InputError
-from ..records import ANY_CLASS, AddBoxes, BoxTable, Dataset, Video
+from ...structures import ANY_CLASS, AddBoxes, BoxTable, Dataset, Video
 from .box_rows import read_label_boxes, row_writer
 from .folders import files, find, frames_if_present
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ...errors import InputError
-from ..records import Dataset, Video
+from ...structures import Dataset, Video
 from .folders import annotated_videos, files, find
 from .mot import read_labels
 from .text import read_class_names

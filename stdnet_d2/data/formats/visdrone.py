@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..records import ANY_CLASS, AddBoxes, BoxTable, Dataset, Video
+from ...structures import ANY_CLASS, AddBoxes, BoxTable, Dataset, Video
 from .box_rows import CLASS, SCORE, class_column, read_label_boxes, row_writer
 from .folders import annotated_videos, files, find
 

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ..decoding import image_size
-from ..frame_files import IMAGE_SUFFIXES, number_frames
-from ..frames import ImageFiles
-from ..limits import MAX_CLASS, MAX_FRAME, MAX_SETTINGS_BYTES
-from ..records import ANY_CLASS, AddBoxes, BoxTable, Dataset, Video
+from ...limits import MAX_CLASS, MAX_FRAME, MAX_SETTINGS_BYTES
+from ...structures import ANY_CLASS, AddBoxes, BoxTable, Dataset, Video
+from ...video.decoding import image_size
+from ...video.frame_files import IMAGE_SUFFIXES, number_frames
+from ...video.frames import ImageFiles
 from .folders import by_video_name, files, find, stays_near, subfolders, unique_names
 from .rows import Rows, format_rows, read_rows
 from .text import checked_class_names, read_text

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from detectron2.structures import Instances
 
-from ...data.references import ReferenceSampler
+from ...inference.references import ReferenceSampler
 from .alignment import AlignmentInput
 from .layers import Queries
 from .pyramid import Pyramid

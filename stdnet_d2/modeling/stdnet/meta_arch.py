@@ -15,8 +15,8 @@ from detectron2.modeling import (
 )
 from torch import Tensor, nn
 
-from ...data.crops import FAR_STEP
 from ...data.motion import STILL
+from ...engine.data.crops import FAR_STEP
 from ...ops import describe_regions_at, gather_regions
 from ..contrast import with_local_contrast
 from ..normalizer import Normalizer

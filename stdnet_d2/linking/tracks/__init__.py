@@ -1,0 +1,1 @@
+"""Our linker, which follows motion and gives ids."""

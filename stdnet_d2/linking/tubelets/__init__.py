@@ -1,0 +1,1 @@
+"""STDnet-ST's linker (section 3.2)."""

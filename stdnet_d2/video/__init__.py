@@ -1,0 +1,1 @@
+"""Frames in, from files, folders and live sources; video out; the camera's motion."""

@@ -1,0 +1,66 @@
+"""Finding the videos and images in a folder, and numbering frames by their file names."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..limits import MAX_FRAME
+from .frames import FrameSource, ImageFiles
+from .video_file import VideoFile
+
+VIDEO_SUFFIXES = {
+    *(".3gp", ".avi", ".flv", ".h264", ".hevc", ".m2ts", ".m4v", ".mjpeg", ".mkv", ".mov"),
+    *(".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ts", ".webm", ".wmv"),
+}
+IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+
+
+def files_in(folder: Path, suffixes: set[str]) -> list[Path]:
+    """The visible files with one of the suffixes, in any letter case; 2.jpg before 10.jpg."""
+    found = (p for p in folder.iterdir() if p.suffix.lower() in suffixes and p.name[0] != ".")
+    return sorted(found, key=lambda p: _natural_key(p.stem))
+
+
+def number_frames(files: Sequence[Path], first: int | None = None) -> dict[int, Path]:
+    """Give sorted frame files their indices.
+
+    Names that differ only in one number keep it, so a missing file shifts nothing. Unless `first`
+    is given, 0 is the first frame if there is one, else 1 is. Any other names count in order.
+    """
+    keys = [_natural_key(path.stem) for path in files]
+    wordings = [tuple(key[::2]) for key in keys]
+    usual, uses = Counter(wordings).most_common(1)[0]
+    if uses < len(files):
+        if uses > max(len(files) / 2, 2):  # counting a stray file would shift every later frame
+            stray = next(path for path, w in zip(files, wordings, strict=True) if w != usual)
+            example = files[wordings.index(usual)].name
+            raise InputError(f"{stray}: not named like the frames beside it ({example}); move it")
+        return dict(enumerate(files))
+    counters = list(zip(*(key[1::2] for key in keys), strict=True))
+    varying = [numbers for numbers in counters if len(set(numbers)) > 1] or counters[-1:]
+    if len(varying) != 1 or max(varying[0]) > MAX_FRAME:  # such as dates and timestamps
+        return dict(enumerate(files))
+    numbers = varying[0]
+    if len(set(numbers)) < len(numbers):
+        twin = next(i for i in range(1, len(files)) if numbers[i] == numbers[i - 1])
+        raise InputError(f"{files[twin]}: has the frame number of {files[twin - 1].name}")
+    first = min(numbers[0], 1) if first is None else first
+    return {number - first: path for number, path in zip(numbers, files, strict=True)}
+
+
+def open_frames(path: Path) -> FrameSource:
+    """The frames of a video file, a folder of images or a single image."""
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    if path.is_dir():
+        if not (images := files_in(path, IMAGE_SUFFIXES)):
+            raise InputError(f"{path}: the folder holds no images")
+        return ImageFiles(number_frames(images))
+    return ImageFiles({0: path}) if path.suffix.lower() in IMAGE_SUFFIXES else VideoFile(path)
+
+
+def _natural_key(stem: str) -> list[Any]:
+    return [int(s) if i % 2 else s.lower() for i, s in enumerate(re.split(r"(\d+)", stem))]

@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+
+from stdnet_d2.inference.references import ReferenceSampler
+
+
+def test_progressive_sampling_draws_once_from_each_doubling_segment():
+    rng = np.random.default_rng(0)
+    drawn = np.array([ReferenceSampler().offsets(rng) for _ in range(500)])
+    assert drawn[:, 1::2].min(0).tolist() == [1, 2, 3, 5, 9, 17, 33]
+    assert (
+        drawn[:, 1::2].max(0).tolist()
+        == (-drawn[:, ::2]).max(0).tolist()
+        == [1, 2, 4, 8, 16, 32, 64]
+    )
+
+
+@pytest.mark.parametrize("strategy", ["progressive", "uniform", "random"])
+def test_references_lie_in_the_video_and_within_reach(strategy):
+    rng, sampler = np.random.default_rng(0), ReferenceSampler(strategy=strategy)
+    for last in rng.integers(0, 200, 300):
+        current = rng.integers(last + 1)
+        positions = sampler.positions(current, last, rng)
+        assert len(positions) == 14 and positions.min() >= 0 and positions.max() <= last
+        assert abs(positions - current).max() <= sampler.reach
+        assert abs(positions[:6] - current).max() <= sampler.short_reach

@@ -1,6 +1,5 @@
 """Very small object detection in video, on Detectron2."""
 
-import warnings
 from importlib import import_module
 from typing import Any
 
@@ -8,6 +7,7 @@ from .requirements import require_detectron2
 
 # Resolved on first use, so that commands without a model never import torch.
 _EXPORTS = {
+    "Trainer": "engine.trainer",
     "VideoEvaluator": "engine.evaluator",
     "VideoPredictor": "engine.predictor",
     "add_lstt_config": "config",
@@ -17,10 +17,6 @@ _EXPORTS = {
     "load_config": "config",
 }
 __all__ = list(_EXPORTS)
-
-# PyTorch's notes on two calls inside Detectron2. No user can act on them.
-warnings.filterwarnings("ignore", "torch.meshgrid: in an upcoming release", UserWarning)
-warnings.filterwarnings("ignore", "TypedStorage is deprecated", UserWarning, "detectron2")
 
 
 def __getattr__(name: str) -> Any:

@@ -17,11 +17,11 @@ class Interrupted(SystemExit):
 
 @contextmanager
 def handling_signals(handle: Callable[[int], None]) -> Iterator[None]:
-    earlier = {
-        number: signal.signal(number, lambda received, _: handle(received))
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-        if (number, signal.getsignal(number)) != (signal.SIGHUP, signal.SIG_IGN)  # as under nohup
-    }
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    # Windows has no hang-up, and nohup asks for it to be ignored.
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+    earlier = {n: signal.signal(n, lambda received, _: handle(received)) for n in numbers}
     try:
         yield
     finally:
@@ -40,25 +40,32 @@ def set_on_interrupt(stop: Event) -> AbstractContextManager[None]:
     return handling_signals(ask)
 
 
-class StopRequest:
-    """Notes a signal for the training loop to act on. A second Ctrl-C does not wait."""
+class StopRequest(Event):
+    """An event that a signal sets, inside `listening()`. A second Ctrl-C does not wait.
 
-    def __init__(self) -> None:
-        self._signal = 0
+    Args:
+        notice: what to tell the user when the signal comes.
+    """
+
+    def __init__(self, notice: str = "") -> None:
+        super().__init__()
+        self.notice = notice
+        self.signal = 0  # the first one received
         self._since = 0.0
 
     def listening(self) -> AbstractContextManager[None]:
         return handling_signals(self._note)
 
     def raise_if_made(self) -> None:
-        if self._signal:
-            raise Interrupted(128 + self._signal)
+        if self.signal:
+            raise Interrupted(128 + self.signal)
 
     def _note(self, number: int) -> None:
-        if not self._signal:
-            self._signal, self._since = number, time.monotonic()
+        if not self.signal:
+            self.signal, self._since = number, time.monotonic()
+            self.set()
             with suppress(OSError):  # the same Ctrl-C may have ended a `| tee`
-                os.write(2, b"\nStopping after this step. Ctrl-C again stops without saving.\n")
+                os.write(2, f"\n{self.notice}\n".encode() if self.notice else b"")
         elif number == signal.SIGINT and time.monotonic() - self._since > _ECHO_SECONDS:
             raise KeyboardInterrupt
 

@@ -13,6 +13,12 @@ def shared_data():
 
 
 @pytest.fixture(scope="session")
+def fixed_weights():
+    """The lite model that 0.2.0 shipped: bright blobs, as airplane, bird, drone or helicopter."""
+    return Path(__file__).parent / "engine/format_1/stdnet_st_lite.pth"
+
+
+@pytest.fixture(scope="session")
 def clips(tmp_path_factory):
     """Generated `train` and `val` datasets."""
     from stdnet_d2.data.synthetic import generate_dataset

@@ -1,7 +1,5 @@
 """Every config key that this project adds to Detectron2's, with its default."""
 
-import logging
-
 import torch
 from detectron2.config import CfgNode, get_cfg
 from detectron2.utils.file_io import PathManager
@@ -13,10 +11,6 @@ from .dense_keys import add_dense_keys
 from .paper_keys import add_linking_keys, add_lstt_keys, add_stdnet_keys
 
 PathManager.set_logging(False)  # iopath's telemetry has nowhere to go, and prints a traceback
-# Upstream Detectron2's RoI pooler asks torch.fx a question that newer PyTorch warns about.
-logging.getLogger("torch.fx._symbolic_trace").addFilter(
-    lambda record: not str(record.msg).startswith("is_fx_tracing will")
-)
 
 
 def add_stdnet_config(cfg: CfgNode) -> None:
@@ -49,6 +43,9 @@ def _add_shared_keys(cfg: CfgNode) -> None:
     # Train and score all classes as one.
     cfg.DATASETS.MERGE_CLASSES = False
 
+    # [width, height] of the frames that the model learnt from. Training fills it in from the data,
+    # and detection scales footage by it. Empty where the model has no one size.
+    cfg.INPUT.TRAINED_FRAME_SIZE = []
     # Shrink frames with a longer side than this; 0 keeps every frame at its native size.
     cfg.INPUT.MAX_FRAME_SIDE = 0
     # The side of training crops, in native pixels; 0 trains on whole frames.
@@ -70,6 +67,8 @@ def _add_shared_keys(cfg: CfgNode) -> None:
     # With AdamW, [part of the model, its share of BASE_LR] pairs.
     cfg.SOLVER.LR_FACTORS = []
 
+    # The score from which a detection or a track counts as real. `train --data` fits it.
+    cfg.TEST.SCORE_THRESHOLD = 0.5
     cfg.TEST.PROTOCOL = "coco"
     cfg.TEST.CLASS_AGNOSTIC = False
     # Score from past frames alone, as on live video. Only LSTT looks ahead otherwise.

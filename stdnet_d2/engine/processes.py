@@ -16,6 +16,7 @@ from detectron2.utils import comm
 from torch.multiprocessing import ProcessExitedException
 
 from ..errors import InputError
+from ..host import prepare_process
 from ..signals import Interrupted, handling_signals
 
 Run = Callable[[Namespace], Any]
@@ -40,6 +41,7 @@ def launch_processes(run: Run, args: Namespace) -> None:
 
 
 def _launched(run: Run, args: Namespace) -> None:
+    prepare_process()
     try:
         run(args)
     except (InputError, OSError) as error:

@@ -21,7 +21,6 @@ from tqdm import tqdm
 
 from ..data.selection import load_training_set
 from ..errors import InputError
-from ..modeling.tuning import reuse_large_buffers
 from ..signals import StopRequest, leave_process_group
 from .checkpoints.checkpointer import Checkpointer
 from .data.loaders import build_video_test_loader, build_video_train_loader
@@ -43,14 +42,15 @@ class Trainer(DefaultTrainer):
     def __init__(self, cfg: CfgNode) -> None:
         # DefaultTrainer's own takes a GPU for granted with several processes or mixed precision.
         TrainerBase.__init__(self)
-        reuse_large_buffers()
         with failing_together():
             self.dataset = load_training_set(cfg.DATASETS.TRAIN, cfg.DATASETS.MERGE_CLASSES)
             cfg = self.auto_scale_workers(fit_config(cfg, self.dataset), comm.get_world_size())
             # Built now, so that a fault in a test set does not wait for the end of training.
             self.evaluators = [self.build_evaluator(cfg, name) for name in cfg.DATASETS.TEST]
         self.cfg, self.max_iter = cfg, cfg.SOLVER.MAX_ITER
-        self.stop_request = StopRequest()
+        self.stop_request = StopRequest(
+            "Stopping after this step. Ctrl-C again stops without saving."
+        )
 
         model = self.build_model(cfg)
         optimizer = self.build_optimizer(cfg, model)

@@ -8,6 +8,7 @@ from .tracks.linker import TrackLinker
 from .tracks.output import TrackedDetections
 from .tracks.state import Tracks
 from .tubelets.linker import History, TubeletLinker
+from .video import TubeletVideoLinker, VideoLinker
 
 __all__ = [
     "FrameDetections",
@@ -16,4 +17,6 @@ __all__ = [
     "TrackedDetections",
     "Tracks",
     "TubeletLinker",
+    "TubeletVideoLinker",
+    "VideoLinker",
 ]

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..structures import BoxTable
+
 NO_REGION = -1
 
 
@@ -15,3 +17,8 @@ class FrameDetections(NamedTuple):
 
     def region_of_each(self) -> np.ndarray:
         return np.full(len(self.scores), NO_REGION) if self.regions is None else self.regions
+
+    def as_table(self, index: int) -> BoxTable:
+        corners = np.asarray(self.boxes, np.float64)
+        xywh = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
+        return BoxTable.of(index, xywh, self.classes, self.scores)

@@ -1,8 +1,8 @@
 """The camera's motion, read from the shift that most tracks share."""
 
 import numpy as np
-from numba import njit
 
+from ...jit import jit
 from .grid import Grid, find_near
 from .matching import alike_in_size
 
@@ -13,7 +13,7 @@ MAX_SHIFT = 64.0  # px beyond the predicted motion
 AGREEMENT = 3.0  # px
 
 
-@njit(cache=True)
+@jit
 def follow_camera(tracks: np.ndarray, found: np.ndarray, grid: Grid) -> tuple[float, float]:
     """Move the predicted `tracks` by the shift that puts most of them on a detection.
 
@@ -48,7 +48,7 @@ def follow_camera(tracks: np.ndarray, found: np.ndarray, grid: Grid) -> tuple[fl
     return vx + dx / 2, vy + dy / 2
 
 
-@njit(cache=True)
+@jit
 def _most_offered(offers: list[tuple[float, float, int]]) -> tuple[float, float]:
     """The shift with most offers around it. The smaller wins a tie, as in a row of parked cars."""
     middle = int(MAX_SHIFT / AGREEMENT) + 2

@@ -1,8 +1,8 @@
 """How a track's box, velocity and score follow its detections, and coast without them."""
 
 import numpy as np
-from numba import njit
 
+from ...jit import jit
 from ..detections import NO_REGION, FrameDetections
 from .matching import SIDE_JITTER, UNMATCHED
 from .state import TRACK
@@ -29,7 +29,7 @@ def as_records(frame: FrameDetections) -> np.ndarray:
     return found
 
 
-@njit(cache=True)
+@jit
 def _fill(
     found: np.ndarray,
     boxes: np.ndarray,
@@ -43,7 +43,7 @@ def _fill(
         box.score, box.class_id, box.region, box.hits = scores[j], classes[j], regions[j], 1
 
 
-@njit(cache=True)
+@jit
 def predict(tracks: np.ndarray) -> np.ndarray:
     ahead = np.empty_like(tracks)
     for i in range(len(tracks)):
@@ -53,7 +53,7 @@ def predict(tracks: np.ndarray) -> np.ndarray:
     return ahead
 
 
-@njit(cache=True)
+@jit
 def advance(
     tracks: np.ndarray,
     found: np.ndarray,
@@ -89,7 +89,7 @@ def advance(
     return after[:count], origin[:count], last_id
 
 
-@njit(cache=True)
+@jit
 def _correct(track: np.record, box: np.record) -> None:
     """An alpha-beta filter on the centre, and running means of the rest."""
     dx, dy = box.x - track.x, box.y - track.y
@@ -109,7 +109,7 @@ def _correct(track: np.record, box: np.record) -> None:
     track.missed, track.region = 0, box.region
 
 
-@njit(cache=True)
+@jit
 def _smoothed_side(mean: float, detected: float, hits: int) -> float:
     """A change beyond jitter is real, as when an object nears or enters, and is not held back."""
     lag = (1 - max(SIZE_RATE, 1 / hits)) * (mean - detected)

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from ...jit import jit
 
 
 class Grid(NamedTuple):
@@ -18,7 +19,7 @@ class Grid(NamedTuple):
     side: int  # cells
 
 
-@njit(cache=True)
+@jit
 def build_grid(points: np.ndarray) -> Grid:
     side = int(np.sqrt(len(points))) + 1
     left, top, right, bottom = np.inf, np.inf, -np.inf, -np.inf
@@ -40,7 +41,7 @@ def build_grid(points: np.ndarray) -> Grid:
     return Grid(points, order, starts, left, top, cell, side)
 
 
-@njit(cache=True, inline="always")
+@jit(inline="always")
 def find_near(grid: Grid, x: float, y: float, radius: float, found: np.ndarray) -> int:
     """Write the points within `radius` of (x, y) to the start of `found`, and count them."""
     points, order, starts, left, top, cell, side = grid
@@ -55,7 +56,7 @@ def find_near(grid: Grid, x: float, y: float, radius: float, found: np.ndarray) 
     return count
 
 
-@njit(cache=True)
+@jit
 def _index(offset: float, cell: float, side: int) -> int:
     # In this form a NaN lands in a cell too; compiled code checks no bounds.
     return int(min(offset / cell, side - 1)) if offset / cell > 0 else 0

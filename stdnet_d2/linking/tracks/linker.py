@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from ...jit import jit
 from ..detections import FrameDetections
 from .camera import follow_camera
 from .filtering import advance, as_records, predict
@@ -48,7 +48,7 @@ class TrackLinker:
         return linked, Tracks(records, votes, last_id, tracks.frames + 1, size)
 
 
-@njit(cache=True)
+@jit
 def _vote(
     before: np.ndarray, origin: np.ndarray, found: np.ndarray, tracks: np.ndarray
 ) -> np.ndarray:

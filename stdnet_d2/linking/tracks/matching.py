@@ -1,8 +1,8 @@
 """Which detection continues which track."""
 
 import numpy as np
-from numba import njit
 
+from ...jit import jit
 from .grid import Grid, find_near
 
 # The gate is a distance, not an overlap: a tiny box may move more than its size in a frame.
@@ -22,7 +22,7 @@ def match(
     return _take_in_order(pairs, np.argsort(costs, kind="stable"), len(tracks), len(found))
 
 
-@njit(cache=True)
+@jit
 def gate(track: np.record) -> float:
     radius = GATE + GATE_PER_SIDE * np.sqrt(track.w * track.h)
     if track.hits == 1:
@@ -30,7 +30,7 @@ def gate(track: np.record) -> float:
     return radius * (1 + min(track.missed, 2) / 2)
 
 
-@njit(cache=True)
+@jit
 def alike_in_size(a: np.record, b: np.record) -> bool:
     return (
         max(a.w, b.w) <= MAX_GROWTH * min(a.w, b.w) + SIDE_JITTER
@@ -38,7 +38,7 @@ def alike_in_size(a: np.record, b: np.record) -> bool:
     )
 
 
-@njit(cache=True)
+@jit
 def link_cost(track: np.record, box: np.record, correlation: np.ndarray) -> float:
     radius = gate(track)
     distance = np.sqrt((box.x - track.x) ** 2 + (box.y - track.y) ** 2) / radius
@@ -52,7 +52,7 @@ def link_cost(track: np.record, box: np.record, correlation: np.ndarray) -> floa
     return 4 * distance + 4 * reshaping + doubt - 2 * likeness
 
 
-@njit(cache=True)
+@jit
 def _gated_pairs(
     tracks: np.ndarray, found: np.ndarray, grid: Grid, correlation: np.ndarray, per_class: bool
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -68,7 +68,7 @@ def _gated_pairs(
     return np.array(pairs), np.array(costs)
 
 
-@njit(cache=True)
+@jit
 def _take_in_order(pairs: np.ndarray, order: np.ndarray, tracks: int, boxes: int) -> np.ndarray:
     track_of, taken = np.full(boxes, UNMATCHED), np.zeros(tracks, np.bool_)
     for k in order:

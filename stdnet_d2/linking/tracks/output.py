@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from ...jit import jit
 from .filtering import SETTLED
 
 MAX_BRIDGED = 3  # frames on end in which a missed track gives its predicted box
@@ -29,7 +29,7 @@ def report(
     return TrackedDetections(*_report(tracks, found, bounds, rescore))
 
 
-@njit(cache=True)
+@jit
 def _report(
     tracks: np.ndarray, found: np.ndarray, bounds: tuple[float, ...], rescore: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -63,6 +63,6 @@ def _report(
     return boxes[:count], scores[:count], classes[:count], ids[:count]
 
 
-@njit(cache=True)
+@jit
 def _corners(box: np.record) -> tuple[float, float, float, float]:
     return box.x - box.w / 2, box.y - box.h / 2, box.x + box.w / 2, box.y + box.h / 2

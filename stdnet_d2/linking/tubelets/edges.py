@@ -1,8 +1,8 @@
 """The score matrix S between two frames (Eq. 1 and 4, and lines 3-12 of Algorithm 1)."""
 
 import numpy as np
-from numba import njit
 
+from ...jit import jit
 from ..detections import NO_REGION, FrameDetections
 from .viterbi import DUMMY
 
@@ -13,7 +13,7 @@ def pairwise_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return _pairwise_iou(np.ascontiguousarray(a, dtype), np.ascontiguousarray(b.T, dtype))
 
 
-@njit(cache=True, error_model="numpy")
+@jit
 def _pairwise_iou(a: np.ndarray, columns: np.ndarray) -> np.ndarray:
     iou = np.empty((len(a), columns.shape[1]), a.dtype)
     zero, tiny = a.dtype.type(0), a.dtype.type(1e-12)

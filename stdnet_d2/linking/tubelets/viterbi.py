@@ -6,13 +6,14 @@ T: frames in the window. M: nodes a frame, padded. Node 0 of each frame is its d
 """
 
 import numpy as np
-from numba import njit
+
+from ...jit import jit
 
 DUMMY = 0
 _BLOCK = 16  # nodes; vector instructions take rows of whole blocks with no slow remainder
 
 
-@njit(cache=True)
+@jit
 def best_path(edges: np.ndarray, alive: np.ndarray) -> np.ndarray:
     """The (T,) nodes with the highest sum of edges. Ties go to the later node."""
     frames, nodes = alive.shape
@@ -31,7 +32,7 @@ def best_path(edges: np.ndarray, alive: np.ndarray) -> np.ndarray:
     return path
 
 
-@njit(cache=True)
+@jit
 def _extend(so_far: np.ndarray, alive: np.ndarray, edges: np.ndarray, best: np.ndarray) -> None:
     """Raise `best` to the highest total that reaches each node of the next frame.
 
@@ -52,12 +53,12 @@ def _extend(so_far: np.ndarray, alive: np.ndarray, edges: np.ndarray, best: np.n
             best[j] = _larger(_larger(first, second), best[j])
 
 
-@njit(cache=True)
+@jit
 def _larger(a: float, b: float) -> float:
     return a if a > b else b  # `max` would also look for NaN
 
 
-@njit(cache=True)
+@jit
 def extract_tubelets(edges: np.ndarray, alive: np.ndarray) -> np.ndarray:
     """Take best paths until a frame runs out of detections; return the (K, T) without a dummy."""
     frames, nodes = alive.shape
@@ -80,7 +81,7 @@ def extract_tubelets(edges: np.ndarray, alive: np.ndarray) -> np.ndarray:
     return tubelets[:count]
 
 
-@njit(cache=True)
+@jit
 def _without_used(
     edges: np.ndarray, alive: np.ndarray, names: np.ndarray, width: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,10 +1,10 @@
-"""Writing files so that a crash never leaves half of one."""
+"""Writing files so that a crash or a full disk never leaves half of one."""
 
 import errno
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 DISK_FULL = errno.ENOSPC, errno.EDQUOT
@@ -21,8 +21,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{path.stem}.{os.getpid()}.partial{path.suffix}")
     try:
         yield scratch
-        with scratch.open("rb") as file:
-            os.fsync(file.fileno())  # or a power cut could leave the new name on an empty file
+        sync(scratch)  # or a power cut could leave the new name on an empty file
         scratch.replace(path)
     except OSError as error:
         if error.errno in DISK_FULL and error.filename in (None, str(scratch)):
@@ -30,6 +29,49 @@ def atomic_path(path: Path) -> Iterator[Path]:
         raise
     finally:
         scratch.unlink(missing_ok=True)
+
+
+class GrowingFile:
+    """A text file that others can read as it grows. An append lands whole or not at all.
+
+    `ending`, such as a closing bracket, always follows what has been appended.
+    """
+
+    def __init__(self, path: Path | str, start: str = "", ending: str = "") -> None:
+        self._file = open(path, "wb", buffering=0)  # noqa: SIM115
+        self._ending, self._length = ending.encode(), 0
+        try:
+            self.append(start)
+        except OSError:
+            self.close()
+            os.unlink(path)
+            raise
+
+    def append(self, text: str) -> None:
+        added = text.encode()
+        try:
+            self._write(added + self._ending)
+        except OSError as error:
+            with suppress(OSError):  # this takes no more room than the file had
+                self._file.truncate(self._length)
+                self._write(self._ending)
+            error.filename = self._file.name
+            raise
+        self._length += len(added)
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _write(self, data: bytes) -> None:
+        self._file.seek(self._length)
+        while data:
+            data = data[self._file.write(data) :]
+
+
+def sync(path: Path | str) -> None:
+    """Wait until the file is on the disk itself."""
+    with open(path, "r+b") as file:  # Windows syncs only what is open for writing
+        os.fsync(file.fileno())
 
 
 def remove_scratch_files(folder: Path) -> None:

@@ -5,9 +5,7 @@ from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
 
-import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from ..errors import InputError
 from ..files import atomic_path
@@ -23,6 +21,9 @@ def video_writer(
 
     `fast` encodes in a quarter of the time, into a larger file.
     """
+    import av
+    from av.video.reformatter import VideoReformatter
+
     options = {"movflags": "faststart"}
     with (
         atomic_path(path) as scratch,
@@ -54,6 +55,8 @@ def video_writer(
 
 @contextmanager
 def _naming_faults(path: Path) -> Iterator[None]:
+    import av
+
     try:
         yield
     except av.FFmpegError as error:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from ..boxes import iou
+
 
 def fit_anchors(sizes: np.ndarray, count: int, rounds: int = 50) -> np.ndarray:
     """k-means over (N, 2) positive widths and heights, with 1 - IoU as the distance.
@@ -11,9 +13,13 @@ def fit_anchors(sizes: np.ndarray, count: int, rounds: int = 50) -> np.ndarray:
     sizes = sizes[np.argsort(sizes.prod(1), kind="stable")].astype(np.float64)
     sizes = sizes[:: len(sizes) // 20_000 + 1]  # more boxes would not move the means
     anchors = sizes[((np.arange(count) + 0.5) / count * len(sizes)).astype(int)]
+    boxes = _at_origin(sizes)[:, None]
     for _ in range(rounds):
-        shared = np.minimum(sizes[:, None], anchors).prod(2)
-        nearest = (shared / (sizes.prod(1)[:, None] + anchors.prod(1) - shared)).argmax(1)
+        nearest = iou(boxes, _at_origin(anchors)).argmax(1)
         for cluster in np.unique(nearest):
             anchors[cluster] = sizes[nearest == cluster].mean(0)
     return anchors[np.argsort(anchors.prod(1))].round(1)
+
+
+def _at_origin(sizes: np.ndarray) -> np.ndarray:
+    return np.hstack([np.zeros_like(sizes), sizes])

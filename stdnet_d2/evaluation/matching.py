@@ -6,12 +6,13 @@ tie. It falls back on labels outside the size bin and on ignored ones; the latte
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..structures import ANY_CLASS, XS_AREA
-from .overlaps import Overlaps, find_overlaps
+from .overlaps import Overlaps, find_near_centres, find_overlaps
 from .pooling import Pool
 
 AreaRange = tuple[float, float]  # px², both ends included, as in COCO
@@ -56,31 +57,45 @@ class ClassMatcher:
         else:
             self.place = _place_in_frame(found.frame[rows[ranking]])
         if protocol.caps:
-            within_cap = self.place < protocol.caps[-1]
+            cap = protocol.caps[-1]
+            if protocol.cap_grows_with_crowds:
+                crowd = np.unique(labels.frame[~labels.ignore], return_counts=True)[1]
+                cap = max(cap, 2 * crowd.max(initial=0))
+            within_cap = self.place < cap
             ranking, self.place = ranking[within_cap], self.place[within_cap]
         self.detections = found[rows[ranking]]  # best score first
 
-        detection, label, iou = find_overlaps(self.detections, labels, min(0.5, *protocol.ious))
-        best_first = np.lexsort((-label, -iou, detection))
-        self.overlaps = Overlaps(detection[best_first], label[best_first], iou[best_first])
+    @cached_property
+    def overlaps(self) -> Overlaps:
+        return find_overlaps(self.detections, self.labels, min(0.5, *self.protocol.ious))
 
     def match(
         self, ious: Sequence[float], sizes: AreaRange = ALL_SIZES, cap: float = math.inf
     ) -> list[Outcome]:
         """The outcome at each IoU threshold, none below 0.5."""
+        return self._match(self.overlaps, ious, sizes, cap)
+
+    def match_centres(self, sizes: AreaRange = ALL_SIZES) -> Outcome:
+        """The outcome when a detection takes the nearest label whose centre is within reach."""
+        near = find_near_centres(self.detections, self.labels)
+        return self._match(near, [-math.inf], sizes, math.inf)[0]
+
+    def _match(
+        self, candidates: Overlaps, thresholds: Sequence[float], sizes: AreaRange, cap: float
+    ) -> list[Outcome]:
         wanted = self.countable & _within(self.labels.area, sizes)
         findable = wanted & ~self.labels.ignore
         admitted = self.place < cap
         accountable = admitted & _within(self.detections.area, sizes)
 
-        detection, label, iou = self.overlaps
+        detection, label, fit = candidates
         pairs = np.argsort(2 * detection + ~findable[label], kind="stable")
         pairs = pairs[admitted[detection[pairs]]]
-        detection, label, iou = detection[pairs], label[pairs], iou[pairs]
+        detection, label, fit = detection[pairs], label[pairs], fit[pairs]
 
         outcomes = []
-        for threshold in ious:
-            close = iou >= threshold
+        for threshold in thresholds:
+            close = fit >= threshold
             takers, taken = _take_in_turn(detection[close], label[close], self.labels.ignore)
             false_alarm = accountable.copy()
             false_alarm[takers] = False

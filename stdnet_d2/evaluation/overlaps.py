@@ -1,14 +1,16 @@
-"""Finding the pairs of a detection and a label that overlap, over all frames at once."""
+"""Finding the pairs of a detection and a label that could match, over all frames at once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from ..boxes import centres, iou, share_inside
 from ..structures import BoxTable
 
 PAIRS_AT_ONCE = 1 << 16  # keeps the working arrays in cache, and memory flat on crowded frames
 COLUMNS = 1 << 14  # left edges beyond this share one sort key, which only costs time
+MIN_REACH = 4  # px: how far a detection's centre may lie from even the smallest label's
 
 RowPairs = Iterator[tuple[np.ndarray, np.ndarray]]
 
@@ -16,23 +18,41 @@ RowPairs = Iterator[tuple[np.ndarray, np.ndarray]]
 class Overlaps(NamedTuple):
     detection: np.ndarray  # (P,) row numbers
     label: np.ndarray
-    iou: np.ndarray  # with an ignored label: the intersection over the detection's own area
+    # Higher is better: the IoU, or minus the distance of the centres. With an ignored label, it is
+    # the share of the detection that lies inside.
+    fit: np.ndarray
 
 
 def find_overlaps(detections: BoxTable, labels: BoxTable, min_iou: float) -> Overlaps:
     """Every pair in one frame that reaches `min_iou`, which is positive."""
-    objects, crowds = np.flatnonzero(~labels.ignore), np.flatnonzero(labels.ignore)
-    found = [(objects[:0], objects[:0], np.zeros(0))]
-    for subset, is_crowd, pairs in (
-        (objects, False, _rows_in_reach(detections, labels[objects], min_iou)),
-        (crowds, True, rows_sharing_a_frame(detections.frame, labels.frame[crowds])),
-    ):
-        for detection, position in pairs:
-            label = subset[position]
-            iou = _iou(detections.xywh.take(detection, 0), labels.xywh.take(label, 0), is_crowd)
-            enough = iou >= min_iou
-            found.append((detection[enough], label[enough], iou[enough]))
-    return Overlaps(*map(np.concatenate, zip(*found, strict=True)))
+    objects = np.flatnonzero(~labels.ignore)
+    # The shared width is at least min_iou of either box's width. One pixel absorbs rounding.
+    left, width = detections.xywh[:, 0], detections.xywh[:, 2]
+    lowest = _key(detections.frame, left - width * (1 / min_iou - 1) - 1)
+    highest = _key(detections.frame, left + width * (1 - min_iou) + 1)
+    keys = _key(labels.frame[objects], labels.xywh[objects, 0])
+    found = []
+    for detection, position in _rows_between(lowest, highest, keys):
+        label = objects[position]
+        fit = iou(detections.xywh.take(detection, 0), labels.xywh.take(label, 0))
+        found.append(_kept(fit >= min_iou, detection, label, fit))
+    return _joined([*found, *_inside_ignored(detections, labels, min_iou)])
+
+
+def find_near_centres(detections: BoxTable, labels: BoxTable) -> Overlaps:
+    """Every pair in one frame whose centres lie within half the label's side, or MIN_REACH."""
+    objects = np.flatnonzero(~labels.ignore)
+    found_at, labelled_at = centres(detections.xywh), centres(labels.xywh)
+    reach = np.maximum(np.sqrt(labels.area) / 2, MIN_REACH)
+    lowest = _key(labels.frame, labelled_at[:, 0] - reach - 1)[objects]
+    highest = _key(labels.frame, labelled_at[:, 0] + reach + 1)[objects]
+    keys = _key(detections.frame, found_at[:, 0])
+    found = []
+    for position, detection in _rows_between(lowest, highest, keys):
+        label = objects[position]
+        distance = np.hypot(*(found_at.take(detection, 0) - labelled_at.take(label, 0)).T)
+        found.append(_kept(distance <= reach[label], detection, label, -distance))
+    return _joined([*found, *_inside_ignored(detections, labels, 0.5)])
 
 
 def rows_sharing_a_frame(frames: np.ndarray, other_frames: np.ndarray) -> RowPairs:
@@ -40,17 +60,28 @@ def rows_sharing_a_frame(frames: np.ndarray, other_frames: np.ndarray) -> RowPai
     return _rows_between(frames, frames, other_frames)
 
 
-def _rows_in_reach(detections: BoxTable, labels: BoxTable, min_iou: float) -> RowPairs:
-    """Skips the labels that start too far left or right of a detection: most, for small boxes."""
+def _inside_ignored(detections: BoxTable, labels: BoxTable, min_share: float) -> Iterator[Overlaps]:
+    ignored = np.flatnonzero(labels.ignore)
+    for detection, position in rows_sharing_a_frame(detections.frame, labels.frame[ignored]):
+        label = ignored[position]
+        fit = share_inside(detections.xywh.take(detection, 0), labels.xywh.take(label, 0))
+        yield _kept(fit >= min_share, detection, label, fit)
 
-    def key(frame: np.ndarray, x: np.ndarray) -> np.ndarray:
-        return frame * COLUMNS + np.clip(x, 0, COLUMNS - 1).astype(np.int64)
 
-    # The shared width is at least min_iou of either box's width. One pixel absorbs rounding.
-    left, width = detections.xywh[:, 0], detections.xywh[:, 2]
-    lowest = key(detections.frame, left - width * (1 / min_iou - 1) - 1)
-    highest = key(detections.frame, left + width * (1 - min_iou) + 1)
-    return _rows_between(lowest, highest, key(labels.frame, labels.xywh[:, 0]))
+def _kept(rows: np.ndarray, *columns: np.ndarray) -> Overlaps:
+    return Overlaps(*(column[rows] for column in columns))
+
+
+def _joined(parts: Iterable[Overlaps]) -> Overlaps:
+    """By detection, then from the best fit down; the later label wins a tie."""
+    none = Overlaps(np.zeros(0, int), np.zeros(0, int), np.zeros(0))
+    detection, label, fit = map(np.concatenate, zip(none, *parts, strict=True))
+    return _kept(np.lexsort((-label, -fit, detection)), detection, label, fit)
+
+
+def _key(frame: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """Orders boxes by frame, then from the left, so that a search skips those far to the side."""
+    return frame * COLUMNS + np.clip(x, 0, COLUMNS - 1).astype(np.int64)
 
 
 def _rows_between(lowest: np.ndarray, highest: np.ndarray, keys: np.ndarray) -> RowPairs:
@@ -67,13 +98,3 @@ def _rows_between(lowest: np.ndarray, highest: np.ndarray, keys: np.ndarray) -> 
         if len(rows):
             offsets = starts[rows[0]] + np.arange(len(rows)) - starts[rows]
             yield rows, order[first[rows] + offsets]
-
-
-def _iou(detections: np.ndarray, labels: np.ndarray, is_crowd: bool) -> np.ndarray:
-    # pycocotools' order of operations, so that a pair on a threshold falls on the same side.
-    (x, y, w, h), (label_x, label_y, label_w, label_h) = detections.T, labels.T
-    across = np.minimum(x + w, label_x + label_w) - np.maximum(x, label_x)
-    down = np.minimum(y + h, label_y + label_h) - np.maximum(y, label_y)
-    shared = np.maximum(across, 0) * np.maximum(down, 0)
-    whole = w * h if is_crowd else w * h + label_w * label_h - shared
-    return np.divide(shared, whole, out=np.zeros_like(shared), where=shared > 0)

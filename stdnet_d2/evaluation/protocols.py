@@ -20,6 +20,7 @@ class Protocol:
     average_precision: Callable[[np.ndarray, int], float]
     ignore_rule: IgnoreRule | None = None  # None: the rule of the dataset's layout
     caps: tuple[int, ...] = ()  # detections a frame and class, one AR each; AP uses the last
+    cap_grows_with_crowds: bool = False  # to twice the most labels of a frame
     one_class: bool = False
     caps_in_file_order: bool = False
     skips_unlabelled_frames: bool = False
@@ -32,10 +33,11 @@ PROTOCOLS = {
     for protocol in (
         Protocol(
             "coco",
-            "101-point AP over IoU 0.50:0.95, 500 detections a frame",
+            "101-point AP over IoU 0.50:0.95",
             TEN_IOUS,
             sampled_ap,
             caps=(1, 10, 100, 500),
+            cap_grows_with_crowds=True,
         ),
         Protocol(
             "visdrone",

@@ -1,16 +1,18 @@
 """From labels and detections to a protocol's scores."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ..structures import BoxTable, Dataset
 from .matching import ALL_SIZES, SIZE_BINS, ClassMatcher, class_matchers
 from .pooling import pool_videos
+from .thresholds import sweep_thresholds
 
 Scores = dict[str, float | None]
 
-PER_CLASS_KEYS = ("AP", "AP50", "APxs", "AP50xs")
+PER_CLASS_KEYS = ("AP", "AP50", "APxs", "AP50xs", "APc")
 
 
 def score(
@@ -22,9 +24,30 @@ def score(
     """Score every video of `dataset`, in percent. A score without labels to find is None.
 
     `detections` holds one table for each video, by name. With several classes, the keys
-    `AP-<class>`, `AP50-<class>`, `APxs-<class>` and `AP50xs-<class>` follow the means.
+    `AP-<class>`, `AP50-<class>` and so on, for each of PER_CLASS_KEYS, follow the means.
     """
     return summarize(class_matchers(pool_videos(dataset, detections, protocol, class_agnostic)))
+
+
+class CentreScore(NamedTuple):
+    ap: float | None  # APc, in percent; None without labels
+    threshold: float | None  # the lowest score to keep for the best F1; None without a hit
+    f1: float  # at that threshold, in percent
+
+
+def score_centres(
+    dataset: Dataset, detections: Mapping[str, BoxTable], class_agnostic: bool = False
+) -> CentreScore:
+    """APc alone, at a fraction of the cost of `score`, and the best score threshold by centres."""
+    matchers = class_matchers(pool_videos(dataset, detections, "coco", class_agnostic))
+    outcomes = [matcher.match_centres() for matcher in matchers]
+    pairs = zip(matchers, outcomes, strict=True)
+    ap = class_mean(matchers, [percent_ap(m, o.ranked_hits, o.label_count) for m, o in pairs])
+    sweep = sweep_thresholds(matchers, outcomes)
+    if not sweep.f1.any():
+        return CentreScore(ap, None, 0.0)
+    best = sweep.f1.argmax()
+    return CentreScore(ap, float(sweep.threshold[best]), 100 * float(sweep.f1[best]))
 
 
 def summarize(matchers: Sequence[ClassMatcher]) -> Scores:
@@ -60,6 +83,8 @@ def _class_scores(matcher: ClassMatcher) -> Scores:
         return _mean([ap[size, iou] for iou in own_ious])
 
     scores = {"AP": mean_ap(""), "AP50": ap["", 0.5], "AP75": ap["", 0.75]}
+    by_centres = matcher.match_centres()
+    scores["APc"] = percent_ap(matcher, by_centres.ranked_hits, by_centres.label_count)
     scores |= {"APxs": mean_ap("xs"), "AP50xs": ap["xs", 0.5]}
     scores |= {f"AP{size}": mean_ap(size) for size in ("s", "m", "l")}
     for cap in matcher.protocol.caps:

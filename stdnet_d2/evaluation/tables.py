@@ -32,7 +32,8 @@ def format_score(value: float | None) -> str:
 
 
 def overall_keys(scores: Mapping[str, float | None]) -> list[str]:
-    return [key for key in scores if "-" not in key]
+    of_a_class = tuple(f"{key}-" for key in PER_CLASS_KEYS)
+    return [key for key in scores if not key.startswith(of_a_class)]
 
 
 def class_rows(scores: Mapping[str, float | None]) -> list[list[str]]:

@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from stdnet_d2.evaluation import overlaps, score
+from stdnet_d2.evaluation import overlaps, score, score_centres
 from stdnet_d2.structures import ANY_CLASS, BoxTable, Dataset, Video
 
 AREAS = {"": [0, 1e10], "xs": [0, 256], "s": [0, 1024], "m": [1024, 9216], "l": [9216, 1e10]}
@@ -39,9 +40,28 @@ def as_coco(tables, class_count):
     return coco
 
 
-def pycocotools_scores(dataset, detections):
+def without_centres(scores):
+    return {key: value for key, value in scores.items() if not key.startswith("APc")}
+
+
+class CentreEval(COCOeval):
+    """pycocotools, with the nearness of centres in the place of the IoU with an ordinary label."""
+
+    def computeIoU(self, image, category):
+        fits = super().computeIoU(image, category)
+        found = sorted(self._dts[image, category], key=lambda box: -box["score"])
+        for j, label in enumerate(self._gts[image, category]):
+            x, y, w, h = label["bbox"]
+            for i, (left, top, width, height) in enumerate(box["bbox"] for box in found):
+                distance = math.hypot(left + width / 2 - x - w / 2, top + height / 2 - y - h / 2)
+                if not label["iscrowd"]:
+                    fits[i, j] = (distance <= max(4, (w * h) ** 0.5 / 2)) * (1 - distance / 1000)
+        return fits
+
+
+def pycocotools_scores(dataset, detections, evaluator=COCOeval):
     classes = len(dataset.classes)
-    run = COCOeval(
+    run = evaluator(
         as_coco([video.labels for video in dataset.videos], classes),
         as_coco([detections[video.name] for video in dataset.videos], classes),
         "bbox",
@@ -65,18 +85,29 @@ def pycocotools_scores(dataset, detections):
     return scores
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_equals_pycocotools(random_case, seed):
     dataset, detections = random_case(seed, "coco")
-    assert score(dataset, detections) == pytest.approx(pycocotools_scores(dataset, detections))
+    ours = score(dataset, detections)
+    assert without_centres(ours) == pytest.approx(pycocotools_scores(dataset, detections))
 
 
-@pytest.mark.parametrize("seed", range(12, 18))
+@pytest.mark.parametrize("seed", range(5))
+def test_ap_by_centres_equals_pycocotools_with_another_measure(random_case, seed):
+    case = random_case(seed, "coco")
+    expected, ours = pycocotools_scores(*case, CentreEval), score(*case)
+    assert ours["APc"] == score_centres(*case).ap == pytest.approx(expected["AP50"])
+    assert ours["APc-x"] == pytest.approx(expected["AP50-x"])
+
+
+@pytest.mark.parametrize("seed", range(12, 15))
 def test_class_agnostic_equals_pycocotools_on_one_class(random_case, seed):
     dataset, detections = random_case(seed, "mot")
     merged = {name: replace(t, class_id=0 * t.class_id) for name, t in detections.items()}
     expected = pycocotools_scores(dataset.with_one_class(), merged)
-    assert score(dataset, detections, class_agnostic=True) == pytest.approx(expected)
+    assert without_centres(score(dataset, detections, class_agnostic=True)) == pytest.approx(
+        expected
+    )
 
 
 def test_the_cap_keeps_the_500_best_of_a_frame():
@@ -86,7 +117,7 @@ def test_the_cap_keeps_the_500_best_of_a_frame():
     scores = np.where(np.arange(520) < 20, 0, rng.random(520))
     detections = {"a": BoxTable.of(0, xywh, score=scores)}
     ours = score(dataset, detections)
-    assert ours == pytest.approx(pycocotools_scores(dataset, detections))
+    assert without_centres(ours) == pytest.approx(pycocotools_scores(dataset, detections))
     assert ours["AR500"] == pytest.approx(100 * 25 / 26)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from stdnet_d2.errors import InputError
-from stdnet_d2.evaluation import PROTOCOLS, format_scores, score
+from stdnet_d2.evaluation import PROTOCOLS, format_scores, score, score_centres
 from stdnet_d2.structures import ANY_CLASS, BoxTable, Dataset, Video
 
 BOX = [10, 10, 8, 8]
@@ -22,6 +22,20 @@ def test_300_perfect_boxes_in_a_frame_score_100(protocol):
     boxes = BoxTable.of(0, [[10 * (i % 20), 10 * (i // 20), 8, 8] for i in range(300)])
     scores = score(clip(boxes), {"a": boxes}, protocol)
     assert [scores[key] for key in ("AP", "AP50", "APxs")] == pytest.approx([100] * 3)
+
+
+@pytest.mark.parametrize(("protocol", "ap"), [("coco", 100), ("uavdt", 100), ("visdrone", 25)])
+def test_only_an_official_cap_cuts_a_crowd_short(protocol, ap):
+    boxes = BoxTable.of(0, [[10 * (i % 50), 10 * (i // 50), 8, 8] for i in range(2000)])
+    scores = score(clip(boxes), {"a": boxes}, protocol)
+    assert [scores["AP"], scores["APc"]] == pytest.approx([ap, ap])
+
+
+def test_the_best_threshold_by_centres_keeps_the_hits():
+    labels = BoxTable.of(range(3), [BOX] * 3)
+    found = BoxTable.of([0, 1, 2, 2], [[16, 13, 2, 2]] * 2 + [[30, 9, 8, 8]] * 2, 0, [9, 7, 5, 3])
+    assert score_centres(clip(labels), {"a": found})[1:] == (7, 80)
+    assert score_centres(clip(labels), {"a": found[2:]}) == (0, None, 0)
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
@@ -90,8 +104,8 @@ def test_the_table_names_protocol_columns_and_classes():
     assert ["plain", "linked"] in rows
     assert ["APxs", "0.00", "100.00"] in rows
     assert ["APl", "undefined", "undefined"] in rows
-    assert ["awning-tricycle", *["100.00"] * 4] in rows
-    assert ["007", *["undefined"] * 4] in rows
+    assert ["awning-tricycle", *["100.00"] * 5] in rows
+    assert ["007", *["undefined"] * 5] in rows
 
 
 def test_scoring_loads_no_heavy_library():

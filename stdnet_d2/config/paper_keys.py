@@ -2,6 +2,8 @@
 
 from detectron2.config import CfgNode
 
+REGION_MODELS = "STDnet", "STDnetLite"
+
 
 def add_stdnet_keys(cfg: CfgNode) -> None:
     stdnet = cfg.MODEL.STDNET = CfgNode()
@@ -80,6 +82,14 @@ def add_lstt_keys(cfg: CfgNode) -> None:
     lstt.TRAIN_LONG_TERM_FRAMES = 8
     # Queries kept of each reference frame.
     lstt.REFERENCE_QUERIES = 100
+    # The next four default to lstt_lite's form. configs/Base-LSTT.yaml sets the paper's.
+    # Long-term frames come from the entire video (3.2), not only from the next few dozen frames.
+    lstt.WHOLE_VIDEO = False
+    lstt.AGGREGATION_LAYERS = 1  # Fig. 1
+    # ρ's input: the concatenated "maps" (3.3), or the "differences" of MOTION_CHANNELS-wide ones.
+    lstt.MOTION_INPUT = "differences"
+    # Past and future frames have separate time embeddings.
+    lstt.SIGNED_TIME = False
     lstt.MOTION_CHANNELS = 32
     # The rows of Table 4: ρ in Eq. 1, and positions in Eq. 7 and in Eq. 2.
     lstt.MOTION_OFFSETS = True

@@ -14,7 +14,6 @@ from detectron2.structures import Boxes, Instances
 from torch import Tensor
 
 from ..errors import InputError
-from ..inference.references import ReferenceSampler
 from ..linking import (
     FrameDetections,
     History,
@@ -23,7 +22,6 @@ from ..linking import (
     Tracks,
     TubeletLinker,
 )
-from ..modeling.lstt.window import ReferenceWindow
 from ..ops import correlate_regions
 from ..structures import SAVED_DECIMALS, BoxTable
 
@@ -43,11 +41,9 @@ class VideoStream:
         *,
         linker: TubeletLinker | TrackLinker | None,
         correlate: bool,
-        window: ReferenceWindow | None,
     ) -> None:
         self.linker = linker
         self.correlate = correlate
-        self.window = window
         self._history, self._tracks = History(), Tracks()
         self._regions: Tensor | None = None  # kept, so that a frame passes the network only once
         self._waiting: deque[int] = deque()
@@ -59,25 +55,19 @@ class VideoStream:
         correlate = linking.AFFINITY == "correlation"
         if linking.ENABLED and correlate and architecture != "STDnet":
             raise InputError("MODEL.LINKING.AFFINITY: only STDnet has regions to correlate")
-        sampler = ReferenceSampler.for_config(cfg)
         return {
             "linker": _build_linker(cfg) if linking.ENABLED else None,
             "correlate": correlate,
-            "window": ReferenceWindow(sampler, live) if sampler else None,
         }
 
     def push(self, index: int, output: dict[str, Any]) -> list[FrameResult]:
         """Take the detector's output for the next frame; return the frames now complete."""
         self._waiting.append(index)
-        if self.window is None:
-            return [self._link(output["instances"], output.get("regions"))]
-        return [self._link(instances) for instances in self.window.push(output)]
+        return [self._link(output["instances"], output.get("regions"))]
 
     def finish(self) -> list[FrameResult]:
         """The frames that were waiting for a future which the video does not have."""
-        return [
-            self._link(instances) for instances in (self.window.finish() if self.window else [])
-        ]
+        return []
 
     def _link(self, instances: Instances, regions: Tensor | None = None) -> FrameResult:
         index, unlinked = self._waiting.popleft(), instances.to("cpu")

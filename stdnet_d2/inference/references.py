@@ -15,6 +15,7 @@ class ReferenceSampler:
     short: int = 6
     long: int = 8
     strategy: str = "progressive"
+    whole_video: bool = False  # long-term slots span the video, not just `reach`
 
     @classmethod
     def for_config(cls, cfg: Any) -> "ReferenceSampler | None":
@@ -22,7 +23,7 @@ class ReferenceSampler:
         lstt = cfg.MODEL.LSTT
         if cfg.MODEL.META_ARCHITECTURE != "LSTT" or not lstt.SHORT_TERM_FRAMES:
             return None
-        return cls(lstt.SHORT_TERM_FRAMES, lstt.LONG_TERM_FRAMES, lstt.SAMPLER)
+        return cls(lstt.SHORT_TERM_FRAMES, lstt.LONG_TERM_FRAMES, lstt.SAMPLER, lstt.WHOLE_VIDEO)
 
     def offsets(self, rng: np.random.Generator) -> np.ndarray:
         low, high = self._ranges()
@@ -39,7 +40,10 @@ class ReferenceSampler:
         """
         offsets = self.offsets(rng)
         outside = (current + offsets < 0) | (current + offsets > last)
-        return (current + np.where(outside, -offsets, offsets)).clip(0, last)
+        offsets = np.where(outside, -offsets, offsets)
+        if self.whole_video and self.long and self.strategy != "uniform":
+            offsets[self.short :] = self._across_the_video(current, last, rng)
+        return (current + offsets).clip(0, last)
 
     @property
     def reach(self) -> int:
@@ -48,6 +52,18 @@ class ReferenceSampler:
     @property
     def short_reach(self) -> int:
         return int(self._ranges()[1][: self.short].max())
+
+    def _across_the_video(self, current: int, last: int, rng: np.random.Generator) -> np.ndarray:
+        """Long-term offsets: one from each of the segments, growing exponentially, into which
+        each side is divided from the short term to the video's end."""
+        if self.strategy == "random":
+            return rng.integers(last + 1, size=self.long) - current
+        slot, near = np.arange(self.long), self.short_reach
+        future = np.where(slot % 2, last - current > near, current <= near)
+        far = np.maximum(np.where(future, last - current, current), near)
+        segments = (self.long + 1) // 2
+        low, high = (near * (far / near) ** ((slot // 2 + end) / segments) for end in (0, 1))
+        return np.ceil(rng.uniform(low, high)).astype(int) * np.where(future, 1, -1)
 
     def _ranges(self) -> tuple[np.ndarray, np.ndarray]:
         """The least and the greatest distance of each slot."""

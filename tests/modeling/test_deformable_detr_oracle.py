@@ -5,6 +5,8 @@ import re
 import torch
 from transformers import DeformableDetrConfig, DeformableDetrForObjectDetection, ResNetConfig
 
+from stdnet_d2.modeling.lstt.window import Frame
+
 RENAMES = [
     (r"^model\.", ""),
     (r"backbone\.model\.embedder\.embedder", "backbone.stem.conv1"),
@@ -59,7 +61,7 @@ def test_the_resnet_50_base_agrees_to_1e_4(build):
     image = torch.randint(256, (3, 135, 202), dtype=torch.uint8)
     with torch.no_grad():
         expected = oracle(model.normalizer([image]))
-        found = model.decode(model.encode([image]))[0][-1]
+        found = model.decode(Frame(image))[0][-1]
     assert expected.logits.std(1).min() > 1e-2
     torch.testing.assert_close(found.logits, expected.logits, atol=1e-4, rtol=0)
     torch.testing.assert_close(found.boxes, expected.pred_boxes, atol=1e-4, rtol=0)

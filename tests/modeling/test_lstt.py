@@ -1,12 +1,14 @@
+import weakref
+
 import numpy as np
 import pytest
 import torch
 from detectron2.structures import Boxes
 
-from stdnet_d2.engine.stream import VideoStream
 from stdnet_d2.inference.references import ReferenceSampler
 from stdnet_d2.modeling.lstt.decoder import Prediction
 from stdnet_d2.modeling.lstt.set_loss import SetLoss
+from stdnet_d2.modeling.lstt.window import Frame, LongTermFrame, Window, with_references
 from stdnet_d2.modeling.targets import Targets
 from stdnet_d2.modeling.tuning import tune_for_inference
 
@@ -36,14 +38,14 @@ def video(length):
     return list(torch.randint(256, (length, 3, 48, 64), dtype=torch.uint8))
 
 
-@torch.no_grad()
+def windows(cfg, frames, live=False):
+    inputs, sampler = [{"image": image} for image in frames], ReferenceSampler.for_config(cfg)
+    return with_references(inputs, sampler, live, preview=inputs) if sampler else inputs
+
+
 def stream(model, cfg, frames, live=False):
-    state, results = VideoStream(cfg, live=live), []
-    for index, image in enumerate(frames):
-        results += state.push(index, model([{"image": image, "frame_id": index}])[0])
-    results += state.finish()
-    assert [result.frame for result in results] == list(range(len(frames)))
-    return [result.instances for result in results]
+    with torch.no_grad():
+        return [model([frame])[0]["instances"] for frame in windows(cfg, frames, live)]
 
 
 def assert_same(a, b):
@@ -52,11 +54,11 @@ def assert_same(a, b):
     torch.testing.assert_close(a.pred_boxes.tensor, b.pred_boxes.tensor, atol=1e-3, rtol=0)
 
 
-def with_references(sample):
+def with_training_references(sample):
     return {
         **sample,
         "references": [sample["image"].roll(n, 2) for n in (1, 2, 9)],
-        "short_distances": (1, 3),
+        "short_distances": (1, -3),
     }
 
 
@@ -89,13 +91,10 @@ def test_cached_streaming_equals_recomputing_every_reference(build, length, live
     assert len(passes) == length
     for t in {0, length // 2, length - 1}:
         positions = sampler.positions(t, t if live else length - 1, np.random.default_rng(t))
-        with torch.no_grad():
-            current = model([{"image": frames[t], "frame_id": t}])[0]
-            fresh = [model.encode([frames[p]], long_term=True) for p in positions]
-        distances = np.abs(positions[:6] - t).tolist()
-        assert_same(
-            streamed[t], current["detect"](current["encoded"], fresh[:6], distances, fresh[6:])
-        )
+        short = [Frame(frames[p]) for p in positions[:6]]
+        own, *long = (LongTermFrame(Frame(frames[p])) for p in (t, *positions[6:]))
+        fresh = Window(Frame(frames[t]), own, short, (positions[:6] - t).tolist(), long)
+        assert_same(streamed[t], model([{"image": frames[t], "window": fresh}])[0]["instances"])
 
 
 def test_only_recorded_video_looks_ahead(build):
@@ -119,27 +118,14 @@ def test_each_switch_of_tables_3_and_4_changes_the_result(build, switch):
 
 
 @pytest.mark.parametrize("live", [False, True])
-def test_memory_is_bounded_and_long_term_frames_keep_only_queries(build, live):
+def test_only_frames_within_reach_keep_their_features(build, live):
     model, cfg = build(VIDEO, *KEEP_ALL, "MODEL.LSTT.LONG_TERM_FRAMES", 4)  # a reach of 16
-    state = VideoStream(cfg, live=live)
-    with torch.no_grad():
-        for index, image in enumerate(video(50)):
-            state.push(index, model.eval()([{"image": image, "frame_id": index}])[0])
-    held, ahead = state.window.frames.values(), 0 if live else 16
-    assert len(held) == 16 + ahead
-    assert sum(frame.memory is not None for frame in held) == 4 + ahead
-
-
-def test_held_frames_finish_as_inference_after_training_resumes(build):
-    model, cfg = build(VIDEO, *KEEP_ALL)
-    model, frames, state = shaken(model), video(3), VideoStream(cfg, live=False)
-    expected = stream(model, cfg, frames)
-    with torch.no_grad():
-        for index, image in enumerate(frames):
-            state.push(index, model([{"image": image, "frame_id": index}])[0])
-    model.train()
-    assert_same(state.finish()[1].instances, expected[1])
-    assert model.training
+    made, held = [], []
+    model.eval().encoder.register_forward_hook(lambda *call: made.append(weakref.ref(call[2])))
+    for frame in windows(cfg, video(50), live):
+        model([frame])
+        held.append(sum(memory() is not None for memory in made))
+    assert 5 <= max(held) <= (5 if live else 5 + 16)
 
 
 def test_a_change_of_frame_size_starts_afresh(build):
@@ -154,7 +140,10 @@ def test_a_still_image_needs_no_stream(build):
     model, cfg = build(VIDEO, *KEEP_ALL)
     model, frames = shaken(model), video(1)
     with torch.no_grad():
-        assert_same(model([{"image": frames[0]}])[0]["instances"], stream(model, cfg, frames)[0])
+        assert_same(
+            model([{"image": frames[0], "frame_id": 0}])[0]["instances"],
+            stream(model, cfg, frames)[0],
+        )
 
 
 def test_tuning_keeps_the_result(build):
@@ -173,7 +162,7 @@ def test_tuning_keeps_the_result(build):
 def test_a_video_step_gives_every_weight_a_finite_gradient(build, sample, selection, boxes, mixed):
     model, _ = build(VIDEO, "MODEL.LSTT.QUERY_SELECTION", selection)
     with torch.autocast("cpu", torch.bfloat16, enabled=mixed):
-        losses = model([with_references(sample(boxes, size=64)) for _ in range(2)])
+        losses = model([with_training_references(sample(boxes, size=64)) for _ in range(2)])
     sum(losses.values()).backward()
     assert [
         n for n, p in model.named_parameters() if p.grad is None or not p.grad.isfinite().all()

@@ -8,6 +8,7 @@ from torch.overrides import TorchFunctionMode
 from stdnet_d2.modeling.lstt.layers import DeformableAttention, Width
 from stdnet_d2.modeling.lstt.packed_linear import PackedLinear
 from stdnet_d2.modeling.lstt.pyramid import Pyramid, sine_encoding
+from stdnet_d2.modeling.lstt.window import Frame, LongTermFrame, Window
 from stdnet_d2.modeling.tuning import WinogradConv, tune_for_inference
 from stdnet_d2.ops import backend, plain_forms
 
@@ -45,9 +46,10 @@ def test_the_tuned_resnet_50_model_agrees_with_plain_pytorch_to_1e_4(build):
     image = torch.randint(256, (3, 203, 250), dtype=torch.uint8)
 
     def predict(model):
-        frame = model.encode([image], long_term=True)
+        frame = Frame(memory=model.encode([image]))
         assert frame.memory.cells.shape[1] > 1024  # enough for the packed layers
-        return model.decode(frame, [frame] * 2, [[1, 2]], [frame])[0][-1]
+        long = model._spatial_queries(frame.memory)
+        return model.decode(frame, [frame] * 2, [[1, -2]], [long])[0][-1]
 
     with plain_forms():
         expected = predict(model)
@@ -67,8 +69,9 @@ class NoBlockingUploads(TorchFunctionMode):
 
 def two_frames_to_rows(model):
     images = torch.zeros(2, 3, 48, 64, dtype=torch.uint8)
-    past, now = (model([{"image": x, "frame_id": 0}])[0]["encoded"] for x in images)
-    return model.best_detections(now, [past] * 2, [1, 2], [past] * 2)
+    past, now = map(Frame, images)
+    far = [LongTermFrame(past)] * 2
+    return model.best_detections(Window(now, LongTermFrame(now), [past] * 2, [-1, -2], far))
 
 
 @pytest.mark.parametrize("selection", [True, False], ids=["selected", "learned"])

@@ -5,18 +5,26 @@ from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
+from detectron2.config import CfgNode
 from torch import Tensor, nn
 
 from ...ops import deformable_attention
 from .layers import Width, mlp, star_of_points, zeroed
+from .motion_offsets import build_motion_offsets
 from .pyramid import Pyramid
 
-DISTANCE_BINS = 8  # 0, 1, 2, 3-4, 5-8, ... frames away
+_DISTANCE_BINS = 8  # 0, 1, 2, 3-4, 5-8, ... frames away
 
 
-def distance_bins(distances: Tensor) -> Tensor:
-    powers = 2 ** torch.arange(DISTANCE_BINS - 1, device=distances.device)
-    return torch.bucketize(distances, powers // 2)
+def time_bins(distances: Tensor, signed: bool) -> Tensor:
+    """Rows of a `time_embedding`. With `signed`, past frames have rows of their own."""
+    powers = 2 ** torch.arange(_DISTANCE_BINS - 1, device=distances.device)
+    bins = torch.bucketize(distances.abs(), powers // 2)
+    return bins + _DISTANCE_BINS * (distances < 0) if signed else bins
+
+
+def time_embedding(signed: bool, *shape: int) -> nn.Parameter:
+    return nn.Parameter(torch.zeros(_DISTANCE_BINS * (1 + signed), *shape))
 
 
 class AlignmentInput(NamedTuple):
@@ -26,50 +34,26 @@ class AlignmentInput(NamedTuple):
     appearance: Tensor | None  # (N, S, c): the narrow map that motion is estimated from
 
 
-class MotionOffsets(nn.Module):
-    """ρ: convolutions over the concatenated maps of two frames."""
-
-    def __init__(self, width: Width, channels: int) -> None:
-        super().__init__()
-        self.appearance = nn.Linear(width.channels, channels)
-        self.compare = nn.Conv2d(3 * channels, channels, 3, padding=1)
-        self.offset_and_trust = zeroed(nn.Linear(channels, 2 + width.heads))
-        self.evidence = nn.Linear(channels, width.channels, bias=False)
-
-    def forward(self, current: Tensor, others: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """From (N, h, w, c) and (N, F, h, w, c) maps: offsets in cells (N, hw, F, 2), each head's
-        logit for each frame (N, hw, F, H), and what the motion says of the cell (N, hw, C)."""
-        current = current[:, None].expand_as(others)
-        # The other map enters as a difference and as its size, scaled up so that slow motion shows.
-        change = others - current
-        pairs = torch.cat([current, 4 * change, 16 * change.abs()], dim=4).flatten(0, 1)
-        motion = F.relu_(self.compare(pairs.permute(0, 3, 1, 2))).permute(0, 2, 3, 1)
-        motion = motion.flatten(1, 2).unflatten(0, others.shape[:2])
-        output = self.offset_and_trust(motion).float().transpose(1, 2)
-        return output[..., :2], output[..., 2:], self.evidence(motion.mean(1))
-
-
 class AlignmentEncoder(nn.Module):
     """Each cell attends to the same level of every short-term frame. It starts as the identity."""
 
-    def __init__(self, width: Width, motion_channels: int) -> None:
+    def __init__(self, cfg: CfgNode, width: Width) -> None:
         super().__init__()
+        self.signed_time = cfg.MODEL.LSTT.SIGNED_TIME
         channels, self.heads, self.points = width.channels, width.heads, width.points
-        self.motion = MotionOffsets(width, motion_channels) if motion_channels else None
+        self.motion = build_motion_offsets(cfg, width)
         self.value = nn.Linear(channels, channels)
         # For each head and point: Δp's x and y, and A's logit.
         self.sampling = zeroed(nn.Linear(channels, self.heads * self.points * 3))
         start = F.pad(star_of_points(self.heads, self.points + 1)[:, :-1], (0, 0, 1, -1)) / 2
         self.sampling.bias.data.copy_(F.pad(start, (0, 1)).flatten())
-        self.sampling_by_distance = nn.Parameter(
-            torch.zeros(DISTANCE_BINS, self.heads, self.points, 3)
-        )
+        self.sampling_by_distance = time_embedding(self.signed_time, self.heads, self.points, 3)
         self.norm = nn.LayerNorm(channels)
         self.fuse = mlp(2 * channels, channels, channels)
         zeroed(self.fuse[-1])  # type: ignore[arg-type]
 
     def prepare(self, memory: Pyramid) -> AlignmentInput:
-        appearance = None if self.motion is None else self.motion.appearance(memory.cells)
+        appearance = None if self.motion is None else self.motion.describe(memory)
         return AlignmentInput(self.value(memory.cells), appearance)
 
     def forward(

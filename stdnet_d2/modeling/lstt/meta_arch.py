@@ -1,42 +1,39 @@
 """LSTT as a whole (Fig. 1). Without short-term frames it is its base, Deformable DETR."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import torch
 from detectron2.config import CfgNode, configurable
-from detectron2.evaluation import inference_context
 from detectron2.layers import ShapeSpec
 from detectron2.modeling import META_ARCH_REGISTRY, Backbone, build_backbone, detector_postprocess
 from detectron2.structures import Boxes, Instances
 from torch import Tensor, nn
 from torchvision.ops import box_convert
 
+from ...errors import InputError
 from ...ops import upload
 from ..contrast import with_local_contrast
 from ..normalizer import Normalizer
 from ..targets import Targets
 from .aggregation import LongShortTermAggregation
-from .alignment import AlignmentEncoder, AlignmentInput, distance_bins
+from .alignment import AlignmentEncoder, AlignmentInput, time_bins
 from .decoder import Decoder, Prediction
 from .encoder import Encoder
 from .layers import Queries, Width
 from .pyramid import Pyramid
 from .queries import Generated, LearnedQueries, QueryGenerator
 from .set_loss import SetLoss
-from .window import EncodedFrame
+from .window import Frame, LongTermFrame, Window
 
 
 @META_ARCH_REGISTRY.register()
 class LSTT(nn.Module):
-    """Takes Detectron2's standard inputs; in training also "ignore_boxes" and, for the video
-    stage, "references" (images, short-term first) and "short_distances".
+    """Takes Detectron2's standard inputs and gives "instances".
 
-    At inference a still image gives "instances". A frame of a video, marked by "frame_id",
-    gives what a `ReferenceWindow` needs to finish it once its references are there.
+    Training also reads "ignore_boxes" and, in the video stage, "references" (images, short-term
+    first) and "short_distances". At inference a frame sees its neighbours through the "window"
+    that `with_references` adds; without one it is a still image.
     """
 
     @configurable
@@ -63,6 +60,7 @@ class LSTT(nn.Module):
         self.normalizer = normalizer
         self.local_contrast = local_contrast
         self.backbone = backbone
+        self.in_features = list(backbone.output_shape())
         self.encoder = encoder
         self.decoder = decoder
         self.learned_queries = learned_queries
@@ -87,15 +85,18 @@ class LSTT(nn.Module):
         )
         backbone = build_backbone(cfg, ShapeSpec(channels=3 + cfg.INPUT.LOCAL_CONTRAST))
         shapes = list(backbone.output_shape().values())
+        if len(shapes) > lstt.LEVELS:
+            raise InputError(
+                f"{cfg.MODEL.BACKBONE.NAME} gives {len(shapes)} feature maps, "
+                f"but MODEL.LSTT.LEVELS is {lstt.LEVELS}"
+            )
         # Padding to the coarsest cell keeps all cells the same size in crops and in frames.
         multiple = shapes[0].stride * 2 ** (lstt.LEVELS - 1) if local else 1
+        multiple = max(multiple, backbone.size_divisibility)
         alignment = aggregation = None
         if temporal:
-            alignment = AlignmentEncoder(width, lstt.MOTION_CHANNELS * lstt.MOTION_OFFSETS)
-            positions = lstt.SHORT_TERM_POSITIONS, lstt.LONG_TERM_POSITIONS
-            aggregation = LongShortTermAggregation(
-                width, local, lstt.LONG_TERM_FRAMES > 0, *positions
-            )
+            alignment = AlignmentEncoder(cfg, width)
+            aggregation = LongShortTermAggregation(cfg, width)
         return {
             "normalizer": Normalizer(cfg.MODEL.PIXEL_MEAN, cfg.MODEL.PIXEL_STD, multiple),
             "local_contrast": cfg.INPUT.LOCAL_CONTRAST,
@@ -125,32 +126,37 @@ class LSTT(nn.Module):
             return self._losses(batched_inputs)
         return [self._infer(frame) for frame in batched_inputs]
 
-    def encode(self, images: Sequence[Tensor], long_term: bool = False) -> EncodedFrame:
+    def encode(self, images: Sequence[Tensor]) -> Pyramid:
         batch = self.normalizer([image.to(self.device, non_blocking=True) for image in images])
         batch = with_local_contrast(batch) if self.local_contrast else batch
         extent = upload(batch.shape[:1:-1] * 2, self.device)
-        memory = self.encoder(list(self.backbone(batch).values()), extent)
-        return EncodedFrame(memory, self._spatial_queries(memory) if long_term else None)
+        features = self.backbone(batch)
+        return self.encoder([features[name] for name in self.in_features], extent)
 
     def decode(
         self,
-        frame: EncodedFrame,
-        short: Sequence[EncodedFrame] = (),
+        frame: Frame,
+        short: Sequence[Frame] = (),
         distances: Sequence[Sequence[int]] = (),
-        long: Sequence[EncodedFrame] = (),
+        long: Sequence[Queries] = (),
         targets: Targets | None = None,
     ) -> tuple[list[Prediction], Generated | None]:
-        """Each decoder layer's prediction. `distances` is (N, F), in frames."""
-        memory: Any = frame.memory
+        """Each decoder layer's prediction. `distances` is (N, F) frames, negative in the past."""
+        memory = self._memory(frame)
         if short:
-            bins = distance_bins(upload(distances, self.device, torch.long))
+            bins = time_bins(upload(distances, self.device, torch.long), self.alignment.signed_time)
             offered, recent = zip(*map(self._short_term, short), strict=True)
             memory = self.alignment(memory, self._short_term(frame)[0], offered, bins)
         queries, generated = self._queries(memory, targets)
         if short:
-            distant = [reference.long_term for reference in long]
-            queries = self.aggregation(queries, recent, bins, distant, memory.extent)
+            queries = self.aggregation(queries, recent, bins, long, memory.extent)
         return self.decoder(queries, memory)[1], generated
+
+    def _memory(self, frame: Frame) -> Pyramid:
+        if frame.memory is None:
+            assert frame.image is not None
+            frame.memory, frame.image = self.encode([frame.image]), None
+        return frame.memory
 
     def _queries(
         self, memory: Pyramid, targets: Targets | None
@@ -161,12 +167,18 @@ class LSTT(nn.Module):
         generated = self.generator(memory, count, targets)
         return generated.queries, generated
 
-    def _short_term(self, frame: EncodedFrame) -> tuple[AlignmentInput, Queries]:
+    def _short_term(self, frame: Frame) -> tuple[AlignmentInput, Queries]:
         if frame.short_term is None:
-            memory: Any = frame.memory
+            memory = self._memory(frame)
             queries = self.generator(memory, self._kept_queries).queries
             frame.short_term = self.alignment.prepare(memory), queries
         return frame.short_term
+
+    def _long_term(self, far: LongTermFrame) -> Queries:
+        if far.queries is None:
+            assert far.frame is not None
+            far.queries, far.frame = self._spatial_queries(self._memory(far.frame)), None
+        return far.queries
 
     def _spatial_queries(self, memory: Pyramid) -> Queries:
         """Q_g: the most confident queries of a frame decoded on its own."""
@@ -184,20 +196,19 @@ class LSTT(nn.Module):
     def _losses(self, inputs: list[dict[str, Any]]) -> dict[str, Tensor]:
         targets = Targets.of(inputs, self.device)
         distances: list[Sequence[int]] = []
-        short: list[EncodedFrame] = []
-        long: list[EncodedFrame] = []
+        short: list[Frame] = []
+        long: list[Queries] = []
         if self.alignment is not None:
             distances = [x["short_distances"] for x in inputs]
             slots = list(zip(*(x["references"] for x in inputs), strict=True))
             count = len(distances[0])
             # One slot at a time and without gradients, so that each adds only its result to memory.
             with torch.no_grad():
-                short = [self.encode(images) for images in slots[:count]]
-                long = [replace(self.encode(images, True), memory=None) for images in slots[count:]]
+                short = [Frame(memory=self.encode(images)) for images in slots[:count]]
+                long = [self._spatial_queries(self.encode(images)) for images in slots[count:]]
             torch.clear_autocast_cache()  # its copies of the weights were made without gradients
-        frame = self.encode([x["image"] for x in inputs])
-        memory: Any = frame.memory
-        predictions, generated = self.decode(frame, short, distances, long, targets)
+        memory = self.encode([x["image"] for x in inputs])
+        predictions, generated = self.decode(Frame(memory=memory), short, distances, long, targets)
 
         losses = self.set_loss(predictions, targets, memory.extent)
         taught = [generated] if generated else []
@@ -209,47 +220,31 @@ class LSTT(nn.Module):
             losses["loss_centre"] = torch.stack([g.centre_loss for g in taught]).mean()
         return losses
 
-    def _infer(self, frame: dict[str, Any]) -> dict[str, Any]:
+    def _infer(self, frame: dict[str, Any]) -> dict[str, Instances]:
         size = tuple(frame["image"].shape[1:])
-        wanted = frame.get("height", size[0]), frame.get("width", size[1])
-        detect = partial(self._detect, size, wanted)
-        long_term = self.aggregation is not None and self.aggregation.long_term is not None
-        with self._precision():
-            encoded = self.encode([frame["image"]], long_term)
-        if self.alignment is None:
-            return {"instances": detect(encoded, [], [], [])}
-        if "frame_id" not in frame:
-            return {"instances": detect(encoded, [encoded], [0], [encoded])}
-        return {"encoded": encoded, "detect": detect, "size": size}
-
-    def _detect(self, size: tuple[int, int], wanted: tuple[int, int], *frames: Any) -> Instances:
-        rows = self.best_detections(*frames).cpu()  # a frame's one wait for the device
+        window = frame.get("window") or Window.of_still(frame["image"])
+        rows = self.best_detections(window).cpu()  # a frame's one wait for the device
         rows = rows[rows[:, 4] > self.score_thresh]
         instances = Instances(
             size, pred_boxes=Boxes(rows[:, :4]), scores=rows[:, 4], pred_classes=rows[:, 5].long()
         )
-        return detector_postprocess(instances, *wanted)
+        wanted = frame.get("height", size[0]), frame.get("width", size[1])
+        return {"instances": detector_postprocess(instances, *wanted)}
 
     @torch.no_grad()
-    def best_detections(
-        self,
-        frame: EncodedFrame,
-        short: Sequence[EncodedFrame],
-        distances: Sequence[int],
-        long: Sequence[EncodedFrame],
-    ) -> Tensor:
+    def best_detections(self, window: Window) -> Tensor:
         """A fixed number of rows of x1, y1, x2, y2, score and class, best first."""
-        # A video's last frames may be finished after the caller has put the model back in training.
-        with inference_context(self) if self.training else nullcontext(), self._precision():
-            (logits,), (boxes,) = self.decode(frame, short, [distances], long)[0][-1]
+        short, long = window.short if self.alignment else [], []
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16_inference):
+            if short and self.aggregation.takes_long_term:
+                self._long_term(window.current_for_later)  # now, so that its features can go
+                long = [self._long_term(far) for far in window.long]
+            predictions, _ = self.decode(window.current, short, [window.distances], long)
+        (logits,), (boxes,) = predictions[-1]
         compete = self.set_loss.classes_compete
         scores = (logits.logsumexp(1, keepdim=True) if compete else logits).sigmoid()
         top, index = scores.flatten().topk(min(self.max_detections, scores.numel()))
         query = index // scores.shape[1]
         classes = logits[query].argmax(1) if compete else index % scores.shape[1]
-        memory: Any = frame.memory
-        corners = box_convert(boxes[query] * memory.extent, "cxcywh", "xyxy")
+        corners = box_convert(boxes[query] * self._memory(window.current).extent, "cxcywh", "xyxy")
         return torch.column_stack([corners, top, classes])
-
-    def _precision(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16_inference)

@@ -5,6 +5,8 @@ from typing import Any
 
 from .requirements import require_detectron2
 
+__version__ = "0.3.0"
+
 # Resolved on first use, so that commands without a model never import torch.
 _EXPORTS = {
     "Trainer": "engine.trainer",

@@ -21,7 +21,7 @@ IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 def files_in(folder: Path, suffixes: set[str]) -> list[Path]:
     """The visible files with one of the suffixes, in any letter case; 2.jpg before 10.jpg."""
     found = (p for p in folder.iterdir() if p.suffix.lower() in suffixes and p.name[0] != ".")
-    return sorted(found, key=lambda p: _natural_key(p.stem))
+    return sorted(found, key=lambda p: natural_key(p.stem))
 
 
 def number_frames(files: Sequence[Path], first: int | None = None) -> dict[int, Path]:
@@ -30,7 +30,7 @@ def number_frames(files: Sequence[Path], first: int | None = None) -> dict[int, 
     Names that differ only in one number keep it, so a missing file shifts nothing. Unless `first`
     is given, 0 is the first frame if there is one, else 1 is. Any other names count in order.
     """
-    keys = [_natural_key(path.stem) for path in files]
+    keys = [natural_key(path.stem) for path in files]
     wordings = [tuple(key[::2]) for key in keys]
     usual, uses = Counter(wordings).most_common(1)[0]
     if uses < len(files):
@@ -62,5 +62,6 @@ def open_frames(path: Path) -> FrameSource:
     return ImageFiles({0: path}) if path.suffix.lower() in IMAGE_SUFFIXES else VideoFile(path)
 
 
-def _natural_key(stem: str) -> list[Any]:
+def natural_key(stem: str) -> list[Any]:
+    """Words and numbers in turn, with a word, maybe empty, at both ends."""
     return [int(s) if i % 2 else s.lower() for i, s in enumerate(re.split(r"(\d+)", stem))]

@@ -1,0 +1,1 @@
+"""Where results go: the output folder, result files, rendered video and live recordings."""

@@ -1,7 +1,26 @@
-"""The keys of STDnetDense and of its training scenes."""
+"""The keys of STDnetDense and of its training samples."""
 
 from detectron2.config import CfgNode
 
 
 def add_dense_keys(cfg: CfgNode) -> None:
-    cfg.MODEL.DENSE = CfgNode()
+    dense = cfg.MODEL.DENSE = CfgNode()
+    # How many frames away each reference frame lies, rising.
+    dense.DISTANCES = [1, 2, 5, 12, 60]
+    # The backbone's widths at strides 2, 4, 8 and 16.
+    dense.CHANNELS = [16, 32, 48, 64]
+
+    samples = cfg.INPUT.DENSE = CfgNode()
+    # The share of training samples that are generated scenes. The rest come from DATASETS.TRAIN.
+    samples.GENERATED_FRACTION = 0.0
+    # The share of real samples into which generated objects are painted.
+    samples.PAINTED_FRACTION = 0.0
+    # The share of real samples that get more noise, blur and compression, or another palette.
+    samples.DEGRADED_FRACTION = 0.0
+    # The share of real samples that are zoomed, and by up to which factor, in or out.
+    samples.ZOOMED_FRACTION = 0.5
+    samples.ZOOM = 1.4
+    # Also turn samples upside down and on their side.
+    samples.ANY_ORIENTATION = False
+    # Also swap dark for bright, and each colour for any other.
+    samples.ANY_COLOUR = False

@@ -1,0 +1,34 @@
+# STDnetDense, with the settings for fine-tuning the zoo's stdnet_st_lite on your own footage.
+VERSION: 2
+MODEL:
+  META_ARCHITECTURE: STDnetDense
+  BACKBONE:
+    NAME: build_dense_backbone
+  ROI_HEADS:
+    NUM_CLASSES: 1
+    SCORE_THRESH_TEST: 0.12
+  LINKING:
+    ENABLED: True
+    METHOD: tracks
+INPUT:
+  FORMAT: BGR
+  TRAIN_CROP_SIZE: 96
+  OBJECT_CROP_FRACTION: 0.5
+DATALOADER:
+  SHUFFLE_BUFFER_MB: 600
+SOLVER:
+  OPTIMIZER: AdamW
+  IMS_PER_BATCH: 32
+  BASE_LR: 0.002
+  WEIGHT_DECAY: 0.05
+  LR_SCHEDULER_NAME: WarmupCosineLR
+  WARMUP_ITERS: 50
+  MAX_ITER: 2000
+  CHECKPOINT_PERIOD: 2000
+  CLIP_GRADIENTS:
+    ENABLED: True
+    CLIP_TYPE: norm
+    CLIP_VALUE: 5.0
+TEST:
+  DETECTIONS_PER_IMAGE: 100000
+OUTPUT_DIR: output/stdnet_st_dense

@@ -1,0 +1,170 @@
+"""What STDnetDense sees of a frame: how each pixel differs from its surroundings and its past.
+
+There are no absolute levels in it, so a faint object looks much like a bright one, on any ground.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ..video.camera import CameraTracker, Pose
+
+ZERO = 128  # a plane's value where nothing differs
+LOOK_PLANES = 3  # brightness and two of colour; one plane for each reference frame follows
+MULTIPLE = 16  # planes are padded to this, at the right and bottom
+_SURROUNDINGS = 8  # px
+_HALF_RANGE = 12  # the difference, in grey levels, that takes half of a plane's range
+_NEGLIGIBLE_SHIFT = 0.2  # px
+_LOOKAHEAD_PIXELS = 9_000_000  # larger frames are not held back: they would fill the memory
+
+_DIFFERENCES = np.arange(256) - ZERO
+_SQUASH = (ZERO + 139 * _DIFFERENCES / (abs(_DIFFERENCES) + _HALF_RANGE)).round().astype(np.uint8)
+
+
+class Planes(NamedTuple):
+    pixels: np.ndarray  # (H, W, 3 + references) uint8, padded
+    size: tuple[int, int]  # the frame's width and height
+    camera: np.ndarray | None  # (2, 3) from the previous frame's pixels to this one's
+    cut: bool
+
+
+class PosedFrame(NamedTuple):
+    position: int  # among the frames pushed
+    pixels: np.ndarray
+    pose: Pose
+
+
+class Moment(NamedTuple):
+    """A frame, and the frames that it is compared with."""
+
+    image: np.ndarray  # BGR
+    frame: PosedFrame
+    references: list[PosedFrame]
+    previous: PosedFrame | None  # in the same shot
+
+    def planes(self) -> Planes:
+        pose, (height, width) = self.frame.pose, self.image.shape[:2]
+        grey = self.frame.pixels
+        references = [aligned(r.pixels, pose.to(r.pose), grey) for r in self.references]
+        camera = self.previous and _as_affine(self.previous.pose.to(pose), width, height)
+        return Planes(planes_of(self.image, references), (width, height), camera, pose.cut)
+
+
+class MomentWindow:
+    """Push each BGR frame of one video in order; get each frame's references once they have come.
+
+    Reference i lies `distances[i]` frames away. In recorded video every second one lies in the
+    future, and one that the shot does not have is taken from the other side.
+    """
+
+    def __init__(self, distances: Sequence[int], live: bool, colour: bool = False) -> None:
+        """With `colour`, references keep their BGR pixels, and not only their grey ones."""
+        self.distances, self.live, self.colour = list(distances), live, colour
+        self._near = max(self.distances[:-1], default=1)
+        self._camera, self._count = CameraTracker(), 0
+        self._frames: dict[int, PosedFrame] = {}
+        self._waiting: deque[tuple[int, np.ndarray]] = deque()
+
+    def push(self, image: np.ndarray) -> list[Moment]:
+        grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+        pose = self._camera(grey)
+        done = self.finish() if pose.cut else []
+        delay = 0 if self.live or grey.size > _LOOKAHEAD_PIXELS else self._near
+        image = image.copy() if delay or self.colour else image  # the caller may fill it anew
+        self._frames[self._count] = PosedFrame(self._count, image if self.colour else grey, pose)
+        self._waiting.append((self._count, image))
+        self._count += 1
+        return [*done, self._next()] if len(self._waiting) > delay else done
+
+    def finish(self) -> list[Moment]:
+        done = [self._next() for _ in range(len(self._waiting))]
+        self._frames = {}
+        return done
+
+    def _next(self) -> Moment:
+        at, image = self._waiting.popleft()
+        frames = self._frames
+
+        def nearest(distance: int, future: bool) -> PosedFrame:
+            return frames[
+                min(frames, key=lambda p: (abs(abs(p - at) - distance), (p > at) != future))
+            ]
+
+        references = [nearest(distance, i % 2 == 1) for i, distance in enumerate(self.distances)]
+        moment = Moment(image, frames[at], references, frames.get(at - 1))
+        # Of the distant past, a frame now and then is enough.
+        oldest = at - self.distances[-1] - self._near
+        self._frames = {
+            position: frame
+            for position, frame in frames.items()
+            if position > at - self._near or (position > oldest and self._is_kept(frame))
+        }
+        return moment
+
+    def _is_kept(self, frame: PosedFrame) -> bool:
+        return frame.position % self._near == 0 or frame.pose.cut
+
+
+class PlaneWindow:
+    """A video's BGR frames in, their planes out. Those of recorded video trail by a few frames."""
+
+    def __init__(self, distances: Sequence[int], live: bool) -> None:
+        self._moments = MomentWindow(distances, live)
+
+    def push(self, image: np.ndarray) -> list[Planes]:
+        return [moment.planes() for moment in self._moments.push(image)]
+
+    def finish(self) -> list[Planes]:
+        return [moment.planes() for moment in self._moments.finish()]
+
+
+def aligned(reference: np.ndarray, to_reference: np.ndarray, current: np.ndarray) -> np.ndarray:
+    """`reference` from the current point of view. What it does not show is taken from `current`."""
+    height, width = current.shape[:2]
+    corners = _corners(width, height)
+    if abs(
+        cv2.perspectiveTransform(corners, to_reference) - corners
+    ).max() < _NEGLIGIBLE_SHIFT and (reference.shape == current.shape):
+        return reference
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpPerspective(
+        reference, to_reference, (width, height), current.copy(), flags, cv2.BORDER_TRANSPARENT
+    )
+
+
+def planes_of(image: np.ndarray, references: Sequence[np.ndarray]) -> np.ndarray:
+    """From a BGR image and grey references that are aligned with it."""
+    height, width = image.shape[:2]
+    colours = cv2.cvtColor(image, cv2.COLOR_BGR2YCrCb)
+    blocks = -(-width // _SURROUNDINGS), -(-height // _SURROUNDINGS)
+    around = cv2.blur(cv2.resize(colours, blocks, interpolation=cv2.INTER_AREA), (3, 3))
+    look = cv2.addWeighted(colours, 1, cv2.resize(around, (width, height)), -1, ZERO)
+    grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+    changes = [
+        cv2.addWeighted(grey, 1, reference, -1, ZERO - _exposure_change(grey, reference))
+        for reference in references
+    ]
+    pixels = cv2.LUT(cv2.merge([*cv2.split(look), *changes]), _SQUASH)
+    if height % MULTIPLE or width % MULTIPLE:
+        padding = (0, -height % MULTIPLE), (0, -width % MULTIPLE), (0, 0)
+        return np.pad(pixels, padding, constant_values=ZERO)
+    return pixels
+
+
+def _exposure_change(grey: np.ndarray, reference: np.ndarray) -> int:
+    step = max(grey.shape) // 24 + 1
+    change = np.subtract(grey[::step, ::step], reference[::step, ::step], dtype=np.int16).ravel()
+    return int(np.partition(change, len(change) // 2)[len(change) // 2])
+
+
+def _corners(width: int, height: int) -> np.ndarray:
+    return np.array([[[0, 0], [width, 0], [0, height], [width, height]]], np.float64)
+
+
+def _as_affine(mapping: np.ndarray, width: int, height: int) -> np.ndarray:
+    corners = _corners(width, height)
+    moved = cv2.perspectiveTransform(corners, mapping)[0]
+    return np.linalg.lstsq(np.c_[corners[0], np.ones(4)], moved, rcond=None)[0].T

@@ -13,7 +13,7 @@ from tabulate import tabulate
 
 from stdnet_d2 import VideoEvaluator, cli, load_config
 from stdnet_d2.config import with_overrides
-from stdnet_d2.engine.predictor import load_detector, resolve_config
+from stdnet_d2.engine.detector import load_detector, resolve_config
 from stdnet_d2.engine.trainer import Trainer
 
 COLUMNS = "APxs", "AP50xs", "AP50", "APm"

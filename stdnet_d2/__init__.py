@@ -14,7 +14,7 @@ _EXPORTS = {
     "VideoPredictor": "engine.predictor",
     "add_lstt_config": "config",
     "add_stdnet_config": "config",
-    "build_video_test_loader": "engine.data.loaders",
+    "build_video_test_loader": "engine.video_loader",
     "build_video_train_loader": "engine.data.loaders",
     "load_config": "config",
 }

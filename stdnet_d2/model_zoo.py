@@ -4,6 +4,7 @@ from pathlib import Path
 
 from .errors import InputError
 
+DEFAULT_MODEL = "stdnet_st_lite"
 _WEIGHTS = Path(__file__).parent / "weights"
 
 
@@ -24,3 +25,12 @@ def find_checkpoint(model: str | Path) -> str:
     raise InputError(
         f"{model}: neither a checkpoint file nor a zoo model ({', '.join(zoo_names())})"
     )
+
+
+def find_onnx(model: str | Path) -> Path | None:
+    """The ONNX file that `model` is, or that the zoo has of it; None for a checkpoint."""
+    path = Path(find_checkpoint(model))
+    if path.suffix.lower() == ".onnx":
+        return path
+    in_zoo = str(model) in zoo_names() and path.parent == _WEIGHTS
+    return path.with_suffix(".onnx") if in_zoo and path.with_suffix(".onnx").is_file() else None

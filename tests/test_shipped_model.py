@@ -15,7 +15,7 @@ from torchvision.ops import box_iou
 
 from stdnet_d2 import VideoPredictor
 from stdnet_d2.cli import main
-from stdnet_d2.engine.predictor import resolve_config
+from stdnet_d2.engine.detector import resolve_config
 from stdnet_d2.video.frame_files import open_frames
 from stdnet_d2.video.video_writer import video_writer
 

@@ -136,8 +136,6 @@ class _Detections:
         self._waiting: deque[tuple[int, np.ndarray]] = deque()  # their boxes are still to come
 
     def __iter__(self) -> Frames:
-        from ..engine.stream import as_table
-
         results: Iterator
         if isinstance(self.frames, LiveSource):
             self.predictor.reset()
@@ -147,7 +145,10 @@ class _Detections:
         try:
             for instances in results:
                 index, image = self._waiting.popleft()
-                yield image, as_table(instances, index)
+                corners = instances.pred_boxes.tensor.numpy().astype(float).round(3)
+                xywh = np.c_[corners[:, :2], corners[:, 2:] - corners[:, :2]].round(3)
+                ids = instances.track_ids if instances.has("track_ids") else -1
+                yield image, BoxTable.of(index, xywh, instances.pred_classes, instances.scores, ids)
         except KeyboardInterrupt:  # while waiting for a slow model, with no file half written
             self.stop.set()
 

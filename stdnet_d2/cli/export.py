@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..errors import InputError
-from ..files import atomic_path
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,11 +19,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     if args.output.suffix.lower() != ".onnx":  # nor can a slip then overwrite the checkpoint
         raise InputError(f"{args.output}: --output must end in .onnx")
-    from ..engine.export.graph import to_onnx
-    from ..engine.predictor import load_detector, resolve_config
+    from ..engine.detector import load_detector, resolve_config
+    from ..engine.export import write_onnx
 
     cfg = resolve_config(args.model)
-    graph = to_onnx(load_detector(cfg), cfg)
-    with atomic_path(args.output) as scratch:
-        scratch.write_bytes(graph)
-    print(f"Wrote {args.output}: {len(graph) / 1e6:.1f} MB")
+    write_onnx(load_detector(cfg), cfg, args.output)
+    print(f"Wrote {args.output}: {args.output.stat().st_size / 1e6:.1f} MB")

@@ -48,6 +48,8 @@ def _add_shared_keys(cfg: CfgNode) -> None:
     cfg.INPUT.TRAINED_FRAME_SIZE = []
     # Shrink frames with a longer side than this; 0 keeps every frame at its native size.
     cfg.INPUT.MAX_FRAME_SIDE = 0
+    # Resize frames by this factor at inference; 0 chooses by INPUT.TRAINED_FRAME_SIZE.
+    cfg.INPUT.SCALE = 0.0
     # The side of training crops, in native pixels; 0 trains on whole frames.
     cfg.INPUT.TRAIN_CROP_SIZE = 0
     # The share of crops placed on an object. The others fall anywhere.

@@ -43,6 +43,8 @@ def add_linking_keys(cfg: CfgNode) -> None:
     linking.ENABLED = False
     # "tubelets" is the paper's linker. "tracks" is ours, which of the keys below reads AFFINITY.
     linking.METHOD = "tubelets"
+    # With several classes, the name for tracks that are none of them clearly; "" names all.
+    linking.UNCLEAR_CLASS = ""
     # The columns of Table 1: Eq. 6, Eq. 1 ("iou") or Eq. 4, and dummy nodes.
     linking.CONFIDENCE_VARIABILITY = True
     linking.AFFINITY = "iou"

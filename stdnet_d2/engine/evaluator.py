@@ -4,7 +4,6 @@ import json
 import logging
 from collections import OrderedDict, defaultdict
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,34 +17,42 @@ from ..data.selection import load_with_frames
 from ..errors import InputError
 from ..evaluation import format_scores, score
 from ..files import atomic_path
-from ..structures import BoxTable
-from .stream import FrameResult, VideoStream, as_table
+from ..inference import Settings
+from ..inference.linker import Linker
+from ..structures import BoxTable, Dataset
+from .model_io import OutputReader
 
 logger = logging.getLogger(__name__)
 
 
 class VideoEvaluator(DatasetEvaluator):
-    """Links any detector's outputs as cfg.MODEL.LINKING says, and scores them by cfg.TEST.PROTOCOL.
+    """The sink of a test run: it scores the pipeline's results by cfg.TEST.PROTOCOL.
 
-    Inputs need "video" and "frame_id", and each video's frames must come together and in order.
+    Detectron2's test loop ends at the detector, so its outputs pass the pipeline's `Linker` on
+    their way in. Inputs need "video" and "frame_id", with a video's frames together and in order.
     `evaluate` gives "bbox", and with linking also "bbox_unlinked". Undefined scores are NaN.
     """
 
-    def __init__(self, cfg: CfgNode, dataset_name: str, output_dir: str | Path | None = None):
-        self.dataset = load_with_frames(
-            dataset_name, cfg.DATASETS.MERGE_CLASSES, cfg.TEST.MAX_FRAMES_PER_VIDEO
-        )
+    def __init__(self, cfg: CfgNode, dataset: str | Dataset, output_dir: str | Path | None = None):
+        if not isinstance(dataset, Dataset):
+            merge, max_frames = cfg.DATASETS.MERGE_CLASSES, cfg.TEST.MAX_FRAMES_PER_VIDEO
+            dataset = load_with_frames(dataset, merge, max_frames)
+        self.dataset, self.live = dataset, cfg.TEST.LIVE
+        settings = Settings.of_config(cfg)
+        self.tasks = {"bbox": settings}
+        if settings.link:
+            self.tasks["bbox_unlinked"] = replace(settings, link=False)
         self.protocol = cfg.TEST.PROTOCOL
         self.class_agnostic = cfg.TEST.CLASS_AGNOSTIC or cfg.DATASETS.MERGE_CLASSES
-        self.new_stream = partial(VideoStream, cfg, live=cfg.TEST.LIVE)
+        self._frames_by_video = {video.name: video.frames for video in dataset.videos}
         self.output_dir = None if output_dir is None else Path(output_dir)
 
         classes = self.dataset.classes
-        model_classes = cfg.DATASETS.CLASSES or classes
+        model_classes = settings.result_classes if cfg.DATASETS.CLASSES else classes
         unknown = tuple(name for name in model_classes if name not in classes)
         if len(unknown) == len(model_classes) and not self.class_agnostic:
             raise InputError(
-                f"{dataset_name} has the classes {list(classes)}, the model {list(model_classes)}: "
+                f"{dataset.name} has the classes {list(classes)}, the model {list(model_classes)}: "
                 "set TEST.CLASS_AGNOSTIC True to score them as one"
             )
         self.dataset = replace(self.dataset, classes=classes + unknown)
@@ -53,33 +60,37 @@ class VideoEvaluator(DatasetEvaluator):
         self.reset()
 
     def reset(self) -> None:
-        self._tables: dict[str, dict[str, list[BoxTable]]] = defaultdict(dict)
-        self._video, self._frame, self._stream = "", -1, self.new_stream()
+        self._tables: dict[str, dict[str, list[BoxTable]]] = {task: {} for task in self.tasks}
+        self._linkers: dict[str, Linker] = {}
+        self._video, self._frame = "", -1
 
     def process(self, inputs: list[dict[str, Any]], outputs: list[dict[str, Any]]) -> None:
-        for frame, output in zip(inputs, outputs, strict=True):
-            video, index = frame["video"], frame["frame_id"]
-            if video != self._video and video not in self._tables["bbox"]:
-                self._keep(self._stream.finish())
-                self._video, self._stream = video, self.new_stream()
+        for given, output in zip(inputs, outputs, strict=True):
+            video, index = given["video"], given["frame_id"]
+            if video not in self._tables["bbox"]:
+                self._finish_video()
+                self._start_video(video)
             elif video != self._video or index <= self._frame:
                 raise InputError(f"{video}: frame {index} is out of order, so it cannot be linked")
-            self._frame = index
-            self._keep(self._stream.push(index, output))
+            self._frame, found = index, self._read(given, output)
+            for task, linker in self._linkers.items():
+                self._tables[task][video] += [result.boxes for result in linker.push(found)]
 
-    def _keep(self, results: list[FrameResult]) -> None:
-        for index, linked, unlinked in results:
-            tasks = (
-                {"bbox": linked, "bbox_unlinked": unlinked}
-                if self._stream.linker
-                else {"bbox": linked}
-            )
-            for task, instances in tasks.items():
-                self._tables[task].setdefault(self._video, []).append(as_table(instances, index))
+    def _start_video(self, name: str) -> None:
+        frames = self._frames_by_video.get(name)
+        self._video, self._read = name, OutputReader(self.tasks["bbox"].correlate)
+        for task, settings in self.tasks.items():
+            self._linkers[task] = Linker(settings, frames.fps if frames else 30.0, self.live)
+            self._tables[task][name] = []
+
+    def _finish_video(self) -> None:
+        for task, linker in self._linkers.items():
+            self._tables[task][self._video] += [result.boxes for result in linker.finish()]
+        self._linkers = {}
 
     def evaluate(self) -> dict[str, dict[str, float]]:
-        self._keep(self._stream.finish())
-        shares = comm.gather(dict(self._tables))
+        self._finish_video()
+        shares = comm.gather(self._tables)
         if not comm.is_main_process():
             return {}
         detections: dict[str, dict[str, BoxTable]] = defaultdict(dict)

@@ -18,9 +18,9 @@ from ..files import DISK_FULL, atomic_path
 from ..model_zoo import find_checkpoint
 from ..signals import Interrupted
 from .checkpoints.checkpointer import adopt_fitted_settings, stored_config
+from .detector import load_detector, resolve_config
 from .folder import Saved, claimed, last_checkpoint
 from .logs import logging_to
-from .predictor import load_detector, resolve_config
 from .processes import failing_together, torchrun_group
 from .settings import requested_config
 from .trainer import Trainer

@@ -23,15 +23,16 @@ from ..data.selection import load_training_set
 from ..errors import InputError
 from ..signals import StopRequest, leave_process_group
 from .checkpoints.checkpointer import Checkpointer
-from .data.loaders import build_video_test_loader, build_video_train_loader
+from .data.loaders import build_video_train_loader
 from .data_settings import fit_config
+from .detector import fastest_form
 from .evaluator import VideoEvaluator
-from .export.runtimes import fastest_form
 from .folder import last_checkpoint
 from .optimizer import build_optimizer
 from .processes import failing_together
 from .progress import Progress
 from .step import TrainingStep
+from .video_loader import build_video_test_loader
 
 logger = logging.getLogger(__name__)
 

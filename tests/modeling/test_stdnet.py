@@ -6,7 +6,7 @@ from detectron2.structures import Boxes, pairwise_iou
 
 from stdnet_d2 import load_config
 from stdnet_d2.config import CONFIGS
-from stdnet_d2.engine.stream import VideoStream
+from stdnet_d2.inference import Settings
 from stdnet_d2.modeling.stdnet.box_voting import BoxVoting, Candidates
 from stdnet_d2.modeling.stdnet.regions import Regions
 from stdnet_d2.modeling.targets import Targets
@@ -22,8 +22,7 @@ def test_every_config_builds_its_model(path):
     cfg = load_config(path, ["MODEL.DEVICE", "meta"])
     with torch.device("meta" if cfg.MODEL.META_ARCHITECTURE != "STDnet" else "cpu"):
         assert type(build_model(cfg)).__name__ == cfg.MODEL.META_ARCHITECTURE
-    linker = VideoStream(cfg, live=False).linker
-    assert (linker is not None) == (
+    assert Settings.of_config(cfg).link == (
         "_st" in path.stem or path.stem.endswith(("_t", "demo", "lstt_lite_zoo"))
     )
 

@@ -1,7 +1,6 @@
 """Data loaders that give Detectron2's model inputs. Frames keep their size by default."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,11 @@ from detectron2.structures import Boxes, Instances
 from detectron2.utils import comm
 from torch.utils.data import DataLoader, IterableDataset
 
-from ...data.motion import MotionHistory
-from ...data.selection import load_training_set, load_with_frames
+from ...data.selection import load_training_set
 from ...errors import InputError
 from ...inference.references import ReferenceSampler, TrainingReferences
-from ...structures import Dataset, Video
-from .crops import Cropper, shrunk
+from ...structures import Dataset
+from .crops import Cropper
 from .sampling import SampleStream
 
 ModelInput = dict[str, Any]
@@ -30,20 +28,6 @@ def model_input(image: np.ndarray, color_format: str) -> ModelInput:
         image = image.copy()
     tensor = torch.from_numpy(image).permute(2, 0, 1)
     return {"image": tensor, "height": image.shape[0], "width": image.shape[1]}
-
-
-class VideoInputs:
-    """Call it with each BGR frame of one video in order, for that frame's model input."""
-
-    def __init__(self, cfg: CfgNode) -> None:
-        self.color_format = cfg.INPUT.FORMAT
-        self.max_side = cfg.INPUT.MAX_FRAME_SIDE
-        self.add_motion = MotionHistory(cfg.INPUT.MOTION_LAGS)
-
-    def __call__(self, frame: np.ndarray) -> ModelInput:
-        image = self.add_motion(shrunk(frame, self.max_side))
-        native = {"height": frame.shape[0], "width": frame.shape[1]}
-        return model_input(image, self.color_format) | native
 
 
 class _TrainingInputs(IterableDataset):
@@ -104,32 +88,3 @@ def build_video_train_loader(cfg: CfgNode, dataset: Dataset | None = None) -> Da
     )
     inputs = _TrainingInputs(stream, cfg.INPUT.FORMAT)
     return DataLoader(inputs, batch_size, num_workers=workers, collate_fn=list)
-
-
-class VideoTestLoader:
-    """Each video's frames in order, one a batch, marked with "video" and "frame_id"."""
-
-    def __init__(
-        self, videos: Sequence[Video], new_inputs: Callable[[], VideoInputs], max_frames: int
-    ) -> None:
-        self.videos = [
-            (video.name, video.frames, video.frames.indices[: max_frames or None])
-            for video in videos
-            if video.frames is not None
-        ]
-        self.new_inputs = new_inputs
-
-    def __len__(self) -> int:
-        return sum(len(indices) for _, _, indices in self.videos)
-
-    def __iter__(self) -> Iterator[list[ModelInput]]:
-        for name, frames, indices in self.videos:
-            as_input = self.new_inputs()
-            for index, image in frames.read(indices):
-                yield [{**as_input(image), "video": name, "frame_id": index}]
-
-
-def build_video_test_loader(cfg: CfgNode, dataset_name: str) -> VideoTestLoader:
-    """This process's share of a dataset: whole videos, because linking needs every frame."""
-    videos = load_with_frames(dataset_name).videos[comm.get_rank() :: comm.get_world_size()]
-    return VideoTestLoader(videos, partial(VideoInputs, cfg), cfg.TEST.MAX_FRAMES_PER_VIDEO)

@@ -1,1 +1,5 @@
-"""The lite model as an ONNX graph: writing one, and running one in place of PyTorch."""
+"""Writing a lite model as an ONNX file, which `inference` runs without PyTorch."""
+
+from .graph import can_export, to_onnx, write_onnx
+
+__all__ = ["can_export", "to_onnx", "write_onnx"]

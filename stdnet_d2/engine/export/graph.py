@@ -2,8 +2,8 @@
 
 import copy
 import io
-import json
 import warnings
+from pathlib import Path
 from typing import Any
 
 import onnx
@@ -12,6 +12,9 @@ from detectron2.config import CfgNode
 from torch import Tensor, nn
 
 from ...errors import InputError
+from ...files import atomic_path
+from ...inference import Settings
+from ...inference.onnx_file import as_metadata
 from ...modeling import STDnet
 
 INPUT, OUTPUTS = "image", ("boxes", "scores", "classes", "regions")
@@ -67,12 +70,11 @@ def to_onnx(model: nn.Module, cfg: CfgNode) -> bytes:
             dynamo=False,
         )
     graph = onnx.load_from_string(traced.getvalue())
-    onnx.helper.set_model_props(
-        graph,
-        {
-            "classes": json.dumps(list(cfg.DATASETS.CLASSES)),
-            "color_format": cfg.INPUT.FORMAT,
-            "motion_lags": json.dumps(list(cfg.INPUT.MOTION_LAGS)),
-        },
-    )
+    onnx.helper.set_model_props(graph, as_metadata(Settings.of_config(cfg)))
     return graph.SerializeToString()
+
+
+def write_onnx(model: nn.Module, cfg: CfgNode, path: Path, samples: Any = None) -> None:
+    graph = to_onnx(model, cfg)
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(graph)

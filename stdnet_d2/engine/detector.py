@@ -1,0 +1,97 @@
+"""Any Detectron2 model as the pipeline's detector."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import torch
+from detectron2.config import CfgNode
+from detectron2.modeling import build_model
+from detectron2.structures import Instances
+from torch import nn
+
+from ..config import with_overrides
+from ..errors import InputError
+from ..inference import Pipeline, Settings
+from ..inference.onnx_detector import OnnxDetector
+from ..inference.onnx_file import OnnxFile
+from ..inference.records import Found, Prepared
+from ..model_zoo import find_checkpoint
+from ..modeling import STDnet
+from ..modeling.tuning import tune_for_inference
+from .checkpoints.checkpointer import Checkpointer, adopt_fitted_settings, stored_config
+from .data.loaders import ModelInput
+from .export import can_export, to_onnx
+from .model_io import OutputReader, as_instances, model_inputs
+
+
+class TorchDetector:
+    def __init__(self, cfg: CfgNode, model: nn.Module) -> None:
+        self.cfg, self.model = cfg, model
+        self.correlate = Settings.of_config(cfg).correlate
+
+    def __call__(self, inputs: Iterator[Prepared], live: bool) -> Iterator[Found]:
+        read = OutputReader(self.correlate)
+        for given in model_inputs(inputs, self.cfg, live):
+            with torch.no_grad():
+                (output,) = self.model([given])
+            yield read(given, output)
+
+
+class ExportedModel(nn.Module):
+    """An ONNX runtime in the place of a model, for the inputs of `build_video_test_loader`."""
+
+    def __init__(self, detector: OnnxDetector) -> None:
+        super().__init__()
+        self.detector = detector
+
+    def forward(self, batched_inputs: list[ModelInput]) -> list[dict[str, Instances]]:
+        found = (self.detector.detect(given["prepared"]) for given in batched_inputs)
+        return [{"instances": as_instances(f.detections.as_table(0), f.frame.size)} for f in found]
+
+
+def fastest_form(model: nn.Module, cfg: CfgNode) -> nn.Module:
+    """A copy of `model` for inference alone, as TEST.RUNTIME and TEST.PRECISION say."""
+    runtime, settings = cfg.TEST.RUNTIME, Settings.of_config(cfg)
+    if runtime == "auto":  # on a CPU, STDnetLite's many small steps are far quicker as a graph
+        lite = isinstance(model, STDnet) and can_export(model) and model.device.type == "cpu"
+        fits = lite and not settings.correlate and settings.precision == "auto"
+        runtime = "onnxruntime" if fits else "torch"
+    if runtime == "torch":
+        return tune_for_inference(model, settings.precision)
+    file = OnnxFile(cfg.MODEL.WEIGHTS, to_onnx(model, cfg), settings)
+    return ExportedModel(OnnxDetector(file, runtime, cfg.MODEL.DEVICE))
+
+
+def pipeline_for(cfg: CfgNode, model: nn.Module) -> Pipeline:
+    """A pipeline around `model` as it is now. The model may go on training."""
+    form = fastest_form(model, cfg)
+    detector = form.detector if isinstance(form, ExportedModel) else TorchDetector(cfg, form)
+    return Pipeline(Settings.of_config(cfg), detector)
+
+
+def load_torch_pipeline(model: str | Path | CfgNode, overrides: Sequence[str] = ()) -> Pipeline:
+    cfg = with_overrides(resolve_config(model), overrides)
+    return pipeline_for(cfg, load_detector(cfg))
+
+
+def load_detector(cfg: CfgNode) -> nn.Module:
+    detector = build_model(cfg).eval()
+    Checkpointer(detector, cfg).load(cfg.MODEL.WEIGHTS)
+    return detector
+
+
+def resolve_config(model: str | Path | CfgNode) -> CfgNode:
+    """The config of a zoo model or a checkpoint, or a copy of one with what training fitted."""
+    if not isinstance(model, CfgNode):
+        cfg = stored_config(find_checkpoint(model))
+        if cfg is None:
+            raise InputError(f"{model}: holds weights but no config; load it through a config")
+        return cfg
+    if not model.MODEL.WEIGHTS:
+        raise InputError("the config has no MODEL.WEIGHTS, so its model is untrained")
+    cfg = model.clone()
+    cfg.defrost()
+    cfg.MODEL.WEIGHTS = find_checkpoint(cfg.MODEL.WEIGHTS)
+    if trained := stored_config(cfg.MODEL.WEIGHTS):
+        adopt_fitted_settings(cfg, trained)
+    return cfg

@@ -1,0 +1,51 @@
+"""A pipeline from a model's name or file. PyTorch is imported only for a checkpoint."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..model_zoo import DEFAULT_MODEL, find_onnx
+from ..requirements import require_detectron2
+from .onnx_detector import OnnxDetector
+from .onnx_file import OnnxFile
+from .pipeline import Pipeline
+
+
+def load_pipeline(
+    model: Any = DEFAULT_MODEL,
+    *,
+    runtime: str | None = None,
+    device: str | None = None,
+    scale: float | None = None,
+    settings: Sequence[str] = (),
+    link: bool = True,
+) -> Pipeline:
+    """
+    Args:
+        model: a zoo name, an ONNX file, a checkpoint, or a config whose MODEL.WEIGHTS is trained.
+        runtime: "onnxruntime", "openvino" or "torch"; by default the fastest for the model.
+        device: "cpu", "cuda" or "cuda:N"; by default a GPU if the runtime has one.
+        scale: resize frames by this factor; boxes still come in the source's pixels.
+        settings: config keys and values in turn, such as ["TEST.SCORE_THRESHOLD", "0.4"].
+        link: False gives the detector's own boxes.
+    """
+    if scale is not None and not scale > 0:
+        raise InputError(f"a scale is a factor above 0, not {scale:g}")
+    overrides = [*map(str, settings)]
+    overrides += ["INPUT.SCALE", str(scale)] if scale else []
+    overrides += [] if link else ["MODEL.LINKING.ENABLED", "False"]
+
+    named = isinstance(model, str | os.PathLike)
+    if named and Path(model).suffix.lower() == ".onnx" and runtime == "torch":
+        raise InputError(f"{model}: torch runs checkpoints, not ONNX files")
+    if named and runtime != "torch" and (path := find_onnx(model)):
+        file = OnnxFile.read(path).with_overrides(overrides)
+        return Pipeline(file.settings, OnnxDetector(file, runtime, device))
+
+    require_detectron2()
+    from ..engine.detector import load_torch_pipeline
+
+    overrides += ["TEST.RUNTIME", runtime] if runtime else []
+    return load_torch_pipeline(model, [*overrides, *(["MODEL.DEVICE", device] if device else [])])

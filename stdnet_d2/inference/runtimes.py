@@ -1,0 +1,91 @@
+"""Running an ONNX graph, in ONNX Runtime or OpenVINO."""
+
+import re
+import sys
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+
+Run = Callable[[np.ndarray], Sequence[np.ndarray]]  # threads may call it at once
+_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_ERRORS_ONLY = 3
+
+
+def read_metadata(graph: bytes) -> dict[str, str]:
+    import onnxruntime
+
+    options = _options(threads=1)
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return _session(graph, options, [_CPU]).get_modelmeta().custom_metadata_map
+
+
+def choose_gpu(runtime: str | None, device: str | None) -> int | None:
+    """The number of the GPU to run on, or None for the processor."""
+    import onnxruntime
+
+    available = runtime != "openvino" and _CUDA in onnxruntime.get_available_providers()
+    if device in (None, "cpu"):
+        return 0 if available and device is None else None
+    if not (named := re.fullmatch(r"cuda(?::(\d+))?", str(device))):
+        raise InputError(f"device {device}: an ONNX model runs on cpu, cuda or cuda:N")
+    if not available:
+        raise InputError(
+            f"device {device}: {runtime or 'onnxruntime'} has no GPU here. Install "
+            "onnxruntime-gpu in place of onnxruntime, or use a checkpoint with the runtime torch"
+        )
+    return int(named[1] or 0)
+
+
+def load_graph(graph: bytes, runtime: str | None, gpu: int | None, threads: int) -> Run:
+    if runtime == "openvino":
+        return _openvino(graph, threads)
+    if runtime not in (None, "auto", "onnxruntime"):
+        raise InputError(f"runtime {runtime}: choose onnxruntime, openvino or torch")
+    providers = [_CPU] if gpu is None else [(_CUDA, {"device_id": gpu}), _CPU]
+    session = _session(graph, _options(threads), providers)
+    name = session.get_inputs()[0].name
+    return lambda pixels: session.run(None, {name: pixels})
+
+
+def _options(threads: int) -> Any:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, _ERRORS_ONLY
+    options.add_session_config_entry("session.disable_quant_qdq", "1")  # or it dequantizes twice
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # others need cores
+    return options
+
+
+def _session(graph: bytes, options: Any, providers: list[Any]) -> Any:
+    import onnxruntime
+
+    try:
+        return onnxruntime.InferenceSession(graph, options, providers)
+    except Exception as error:  # its errors share no narrower base
+        raise InputError(f"damaged, or not an ONNX model: {error}") from error
+
+
+def _openvino(graph: bytes, threads: int) -> Run:
+    if find_spec("openvino") is None:
+        raise InputError("openvino is not installed: pip install openvino")
+    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]  # it phones home
+    import openvino
+
+    core = openvino.Core()
+    # Its bf16 would round the boxes' coordinates too.
+    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
+
+    @lru_cache(8)
+    def compiled(shape: tuple[int, ...]) -> Any:
+        model = core.read_model(graph)
+        model.reshape(shape)
+        return core.compile_model(model, "CPU", settings)
+
+    return lambda pixels: compiled(pixels.shape).create_infer_request().infer(pixels).to_tuple()

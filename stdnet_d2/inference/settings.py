@@ -28,7 +28,7 @@ def _between(low: float, high: float) -> Any:
 
 
 def _whole_numbers(high: float) -> Any:
-    return lambda values: all(type(value) is int and 0 < abs(value) <= high for value in values)
+    return lambda values: all(type(value) is int and 0 < value <= high for value in values)
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,9 @@ class Settings:
     color_format: str = _key("INPUT.FORMAT", "BGR", fixed=True, valid=_one_of("BGR", "RGB"))
     motion_lags: tuple[int, ...] = _key(
         "INPUT.MOTION_LAGS", (), fixed=True, valid=_whole_numbers(_MAX_LAG)
+    )
+    plane_distances: tuple[int, ...] = _key(
+        "MODEL.DENSE.DISTANCES", (), fixed=True, valid=_whole_numbers(_MAX_LAG)
     )
     scale: float = _key("INPUT.SCALE", 0.0, valid=_between(0, _MAX_SCALE))
     max_frame_side: int = _key("INPUT.MAX_FRAME_SIDE", 0, valid=_between(0, math.inf))
@@ -92,6 +95,10 @@ class Settings:
             raise InputError(f"{unknown[0]}: an ONNX model takes only {', '.join(names)}")
         keys, values = overrides[::2], overrides[1::2]
         return self.updated({names[key]: value for key, value in zip(keys, values, strict=True)})
+
+    @property
+    def dense(self) -> bool:
+        return self.architecture == "STDnetDense"
 
     @property
     def correlate(self) -> bool:

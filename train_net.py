@@ -1,9 +1,31 @@
 #!/usr/bin/env python
-"""Train or score a model. The same as `stdnet-d2 train`; the trainer is in stdnet_d2/engine."""
+"""Train or score a model, with the flags of `stdnet-d2 train`.
 
-import sys
+Copy this file and edit it to change how a model trains. docs/extending.md has examples.
+"""
 
-from stdnet_d2.cli import main
+from typing import Any
+
+from detectron2.config import CfgNode
+from detectron2.engine import HookBase
+
+import stdnet_d2
+
+
+def add_config(cfg: CfgNode) -> None:
+    """Add keys of your own here. Checkpoints keep them."""
+
+
+class Trainer(stdnet_d2.Trainer):
+    """A DefaultTrainer: any other of its `build_*` methods can be overridden too."""
+
+    @classmethod
+    def build_train_loader(cls, cfg: CfgNode) -> Any:
+        return stdnet_d2.build_video_train_loader(cfg, augmentations=[])
+
+    def build_hooks(self) -> list[HookBase]:
+        return super().build_hooks()
+
 
 if __name__ == "__main__":
-    main(["train", *sys.argv[1:]])
+    stdnet_d2.train_main(Trainer, add_config)

@@ -17,6 +17,7 @@ _EXPORTS = {
     "build_video_test_loader": "engine.video_loader",
     "build_video_train_loader": "engine.data.loaders",
     "load_config": "config",
+    "train_main": "cli.train",
 }
 __all__ = list(_EXPORTS)
 

@@ -1,4 +1,4 @@
-"""Settings for a whole process. Commands own their process and apply them; the library never does."""
+"""Settings for a whole process. The commands apply them; the library never does."""
 
 import ctypes
 import logging

@@ -1,8 +1,15 @@
 """`stdnet-d2 train`, which is also `train_net.py`."""
 
 from argparse import REMAINDER, ArgumentParser, Namespace
+from functools import partial
+from typing import TYPE_CHECKING
 
 from ..errors import InputError
+from . import run_command
+
+if TYPE_CHECKING:
+    from ..config.keys import AddConfig
+    from ..engine.trainer import Trainer
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -17,12 +24,24 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("opts", nargs=REMAINDER, metavar="KEY VALUE", help="settings that override the config")
 
 
-def run(args: Namespace) -> None:
+def train_main(
+    trainer_class: type["Trainer"] | None = None, add_config: "AddConfig" = None
+) -> None:
+    """The whole command, for a script with its own Trainer subclass or its own config keys."""
+    parser = ArgumentParser(description="Train a model, or score one with --eval-only.")
+    add_arguments(parser)
+    run_command("train", partial(run, parser.parse_args(), trainer_class, add_config))
+
+
+def run(
+    args: Namespace, trainer_class: type["Trainer"] | None = None, add_config: "AddConfig" = None
+) -> None:
     import torch
 
     from ..engine.processes import launch_processes, under_torchrun
-    from ..engine.run import run as run_process
+    from ..engine.run import run as run_one
 
+    run_process = partial(run_one, trainer_class=trainer_class, add_config=add_config)
     if args.num_gpus < 1 or not 0 <= args.machine_rank < args.num_machines:
         raise InputError("--num-gpus is at least 1, and --machine-rank is below --num-machines")
     if args.num_gpus * args.num_machines == 1:

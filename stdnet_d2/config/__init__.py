@@ -1,6 +1,6 @@
 """Config keys, and loading a config safely."""
 
-from .bases import CONFIGS
+from .files import CONFIGS
 from .keys import add_lstt_config, add_stdnet_config, default_config
 from .loading import load_config, with_overrides
 

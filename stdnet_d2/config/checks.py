@@ -8,7 +8,8 @@ from detectron2 import modeling
 from detectron2.config import CfgNode
 
 from ..errors import InputError
-from .yaml_text import flatten
+from .files import flatten
+from .model_checks import check_models
 
 _CHOICES = {
     "MODEL.STDNET.PADDING": ("batch", "strip"),
@@ -27,6 +28,7 @@ _CHOICES = {
         "WarmupStepWithFixedGammaLR",
     ),
     "SOLVER.WARMUP_METHOD": ("linear", "constant"),
+    "SOLVER.CLIP_GRADIENTS.CLIP_TYPE": ("value", "norm", "full_model"),
     "SOLVER.OPTIMIZER": ("SGD", "AdamW"),
     "TEST.PRECISION": ("auto", "bf16", "fp32", "plain"),
     "TEST.RUNTIME": ("auto", "torch", "onnxruntime", "openvino"),
@@ -36,6 +38,9 @@ _REGISTRIES = {
     "MODEL.META_ARCHITECTURE": modeling.META_ARCH_REGISTRY,
     "MODEL.BACKBONE.NAME": modeling.BACKBONE_REGISTRY,
     "MODEL.ROI_HEADS.NAME": modeling.ROI_HEADS_REGISTRY,
+    "MODEL.PROPOSAL_GENERATOR.NAME": modeling.PROPOSAL_GENERATOR_REGISTRY,
+    "MODEL.ANCHOR_GENERATOR.NAME": modeling.ANCHOR_GENERATOR_REGISTRY,
+    "MODEL.RPN.HEAD_NAME": modeling.RPN_HEAD_REGISTRY,
 }
 # Far above real use. They stop one wild number from taking all memory as the model is built.
 _LIMITS = {
@@ -69,7 +74,8 @@ def check_config(cfg: CfgNode) -> None:
     registered = {key: sorted(name for name, _ in names) for key, names in _REGISTRIES.items()}
     for key, choices in {**_CHOICES, **registered}.items():
         if settings[key] not in choices:
-            raise InputError(f"{key} is {settings[key]!r}; choose from {', '.join(choices)}")
+            yours = ", or import the module that registers yours" * (key in registered)
+            raise InputError(f"{key} is {settings[key]!r}; choose from {', '.join(choices)}{yours}")
     for key, value in settings.items():
         limit = next((n for pattern, n in _LIMITS.items() if re.fullmatch(pattern, key)), None)
         if limit and any(isinstance(n, int) and abs(n) > limit for n in leaves(value)):
@@ -82,11 +88,16 @@ def check_config(cfg: CfgNode) -> None:
             raise InputError(f"{key} cannot be negative")
     if not re.fullmatch(r"(cpu|cuda|meta)(:\d+)?", cfg.MODEL.DEVICE):
         raise InputError(f"MODEL.DEVICE is {cfg.MODEL.DEVICE!r}; choose cpu or cuda")
+    if not 0 <= cfg.TEST.SCORE_THRESHOLD <= 1:
+        raise InputError("TEST.SCORE_THRESHOLD must be from 0 to 1")
+    size = cfg.INPUT.TRAINED_FRAME_SIZE
+    if size and not (len(size) == 2 and all(isinstance(side, int) and side > 0 for side in size)):
+        raise InputError("INPUT.TRAINED_FRAME_SIZE is [width, height] in pixels, or []")
     for pair in cfg.SOLVER.LR_FACTORS:
         if [type(leaf) for leaf in leaves(pair)] not in ([str, float], [str, int]):
             raise InputError("SOLVER.LR_FACTORS takes pairs, such as [['backbone', 0.1]]")
     try:
-        _check_models(cfg)
+        check_models(cfg)
     except TypeError as error:
         raise InputError(f"a list under MODEL has the wrong form: {error}") from error
 
@@ -98,37 +109,3 @@ def leaves(value: Any) -> Iterator[Any]:
             yield from leaves(item)
     else:
         yield value
-
-
-def _check_models(cfg: CfgNode) -> None:
-    stdnet = cfg.MODEL.STDNET
-    if cfg.MODEL.META_ARCHITECTURE == "STDnet" and cfg.MODEL.RESNETS.DEPTH != 50:
-        raise InputError("STDnet's depth is MODEL.RESNETS.STAGE_BLOCKS, such as [3, 4, 23, 3]")
-    stages = 1
-    if cfg.MODEL.META_ARCHITECTURE == "STDnet":
-        stages = 4 if stdnet.HEAD == "anchors" else 3
-    blocks, channels = cfg.MODEL.RESNETS.STAGE_BLOCKS, cfg.MODEL.RESNETS.STAGE_CHANNELS
-    if min(len(blocks), len(channels)) < stages or min(*blocks, *channels) < 1:
-        raise InputError(f"MODEL.RESNETS.STAGE_* need {stages} or more numbers above 0")
-    if stdnet.REGION_SIZE % 4 or stdnet.REGION_SIZE < 24:
-        raise InputError("MODEL.STDNET.REGION_SIZE must be a multiple of 4, and at least 24")
-    if any(len(size) != 2 or min(size) <= 0 for size in stdnet.ANCHOR_SIZES):
-        raise InputError("MODEL.STDNET.ANCHOR_SIZES must be [[width, height], ...], all above 0")
-    if 0 < cfg.INPUT.TRAIN_CROP_SIZE < stdnet.REGION_SIZE:
-        raise InputError("INPUT.TRAIN_CROP_SIZE must be at least MODEL.STDNET.REGION_SIZE")
-    lags = cfg.INPUT.MOTION_LAGS
-    if len(lags) > 8 or not all(isinstance(lag, int) and lag > 0 for lag in lags):
-        raise InputError("INPUT.MOTION_LAGS must be up to 8 whole numbers above 0, such as [4, 16]")
-    if lags and cfg.MODEL.META_ARCHITECTURE != "STDnet":
-        raise InputError("INPUT.MOTION_LAGS: only STDnet takes motion as input")
-    if cfg.INPUT.LOCAL_CONTRAST and cfg.MODEL.META_ARCHITECTURE not in ("STDnet", "LSTT"):
-        raise InputError("INPUT.LOCAL_CONTRAST: only STDnet and LSTT take it")
-    lstt = cfg.MODEL.LSTT
-    if lstt.LONG_TERM_FRAMES and not lstt.SHORT_TERM_FRAMES:
-        raise InputError("MODEL.LSTT.LONG_TERM_FRAMES act through SHORT_TERM_FRAMES, which is 0")
-    if lstt.SHORT_TERM_FRAMES + lstt.LONG_TERM_FRAMES > 20:
-        raise InputError(
-            "MODEL.LSTT takes up to 20 reference frames: their reach doubles every two"
-        )
-    if lstt.CHANNELS % (4 * lstt.HEADS):
-        raise InputError("MODEL.LSTT.CHANNELS must be a multiple of 4 × HEADS")

@@ -1,14 +1,18 @@
 """Every config key that this project adds to Detectron2's, with its default."""
 
+from collections.abc import Callable
+
 import torch
 from detectron2.config import CfgNode, get_cfg
 from detectron2.utils.file_io import PathManager
 
-from .. import modeling  # noqa: F401  (they register a weight source and the models)
-from ..data.catalog import register_datasets
-from ..engine.checkpoints import imagenet  # noqa: F401  (they register a weight source and the models)
+from .. import modeling  # noqa: F401  (registers the models)
+from ..engine.catalog import register_datasets
+from ..engine.checkpoints import imagenet  # noqa: F401  (registers timm://)
 from .dense_keys import add_dense_keys
 from .paper_keys import add_linking_keys, add_lstt_keys, add_stdnet_keys
+
+AddConfig = Callable[[CfgNode], None] | None  # adds a user's own keys
 
 PathManager.set_logging(False)  # iopath's telemetry has nowhere to go, and prints a traceback
 
@@ -23,9 +27,11 @@ def add_stdnet_config(cfg: CfgNode) -> None:
 add_lstt_config = add_stdnet_config  # both papers share the trainer, and so its keys
 
 
-def default_config() -> CfgNode:
+def default_config(add_config: AddConfig = None) -> CfgNode:
     cfg = get_cfg()
     add_stdnet_config(cfg)
+    if add_config:
+        add_config(cfg)
     return cfg
 
 
@@ -66,7 +72,7 @@ def _add_shared_keys(cfg: CfgNode) -> None:
     cfg.DATALOADER.SHUFFLE_BUFFER_MB = 512
 
     cfg.SOLVER.OPTIMIZER = "SGD"
-    # With AdamW, [part of the model, its share of BASE_LR] pairs.
+    # With AdamW, [part of a weight's name, its share of BASE_LR] pairs. The first match holds.
     cfg.SOLVER.LR_FACTORS = []
 
     # The score from which a detection or a track counts as real. `train --data` fits it.

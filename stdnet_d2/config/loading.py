@@ -12,10 +12,9 @@ from typing import Any
 from detectron2.config import CfgNode
 
 from ..errors import InputError
-from .bases import read_layers
 from .checks import check_config, leaves
-from .keys import default_config
-from .yaml_text import flatten, parse_settings
+from .files import CONFIGS, Settings, flatten, parse_settings, read_layers
+from .keys import AddConfig, default_config
 
 # Values that a `_BASE_` may not pass on, because whoever reads the config would not see them.
 _NOT_INHERITED = {
@@ -23,18 +22,25 @@ _NOT_INHERITED = {
     "OUTPUT_DIR": r"^[/~]|(^|/)\.\.(/|$)",
 }
 # What a checkpoint says of the machine that wrote it.
-_NOT_RESTORED = "MODEL.DEVICE", "MODEL.WEIGHTS", "OUTPUT_DIR"
-_OUR_MODELS = "MODEL.STDNET.", "MODEL.LSTT.", "MODEL.LINKING."
+_NOT_RESTORED = "MODEL.DEVICE", "MODEL.WEIGHTS", "OUTPUT_DIR", "_BASE_"
+_OUR_MODELS = "MODEL.STDNET.", "MODEL.LSTT.", "MODEL.DENSE.", "MODEL.LINKING."
 
 
-def load_config(config_file: str | Path, overrides: Sequence[str] = ()) -> CfgNode:
-    """Read a YAML file, or one of ours such as "UAVDT/stdnet_st.yaml", then KEY VALUE pairs."""
-    cfg = default_config()
+def load_config(
+    config_file: str | Path, overrides: Sequence[str] = (), add_config: AddConfig = None
+) -> CfgNode:
+    """Read a YAML file, or one of ours such as "UAVDT/stdnet_st.yaml", then KEY VALUE pairs.
+
+    Args:
+        add_config: adds your own keys to the defaults.
+    """
+    cfg = default_config(add_config)
     layers = read_layers(config_file)
     for path, settings in layers:
+        chosen = not _is_dump(settings) and not path.resolve().is_relative_to(CONFIGS.resolve())
         try:
-            for key, value in settings.items():
-                _set(cfg, key, value)
+            for key, value in _upgraded(settings).items():
+                _set(cfg, key, value, chosen)
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
     values, in_sight = dict(flatten(cfg)), {*layers[-1][1], *overrides[::2]}
@@ -47,18 +53,20 @@ def load_config(config_file: str | Path, overrides: Sequence[str] = ()) -> CfgNo
     return with_overrides(cfg, overrides)
 
 
-def restore_config(text: str) -> CfgNode:
+def restore_config(text: str, add_config: AddConfig = None) -> CfgNode:
     """The config that a checkpoint stores as `text`, without its device, weights and folder."""
-    cfg = default_config()
-    # Detectron2's own keys differ between its versions.
-    known = dict(flatten(cfg)).keys() - set(_NOT_RESTORED)
-    for key, value in parse_settings(text).items():
+    cfg = default_config(add_config)
+    known = dict(flatten(cfg))
+    for key, value in _upgraded(parse_settings(text)).items():
+        if key in _NOT_RESTORED:
+            continue
         if key in known:
             _set(cfg, key, value)
         elif key.startswith(_OUR_MODELS):
             raise InputError(f"{key} is from a later version of stdnet_d2; upgrade it")
-    check_config(cfg)
-    return cfg
+        else:  # a user's own, or from another version of Detectron2
+            _add(cfg, key, value)
+    return with_overrides(cfg, ())
 
 
 def with_overrides(cfg: CfgNode, overrides: Sequence[str]) -> CfgNode:
@@ -68,12 +76,41 @@ def with_overrides(cfg: CfgNode, overrides: Sequence[str]) -> CfgNode:
     if len(overrides) % 2:
         raise InputError(f"settings come in KEY VALUE pairs, but got: {' '.join(overrides)}")
     for key, value in zip(overrides[::2], overrides[1::2], strict=True):
-        _set(cfg, key, value)
+        _set(cfg, key, value, chosen=True)
     check_config(cfg)
     return cfg
 
 
-def _set(cfg: CfgNode, key: str, value: Any) -> None:
+def chosen_keys(cfg: CfgNode) -> set[str]:
+    """Those that the user's own file or command line has changed."""
+    return cfg.__dict__.setdefault("chosen", set())
+
+
+def _is_dump(settings: Settings) -> bool:
+    """Whether training wrote these, with every key that there is."""
+    return "GLOBAL.HACK" in settings
+
+
+def _upgraded(settings: Settings) -> Settings:
+    # Up to 0.2.0, which had no score threshold, AdamW clipped the whole model's 2-norm.
+    old = _is_dump(settings) and "TEST.SCORE_THRESHOLD" not in settings
+    if old and settings.get("SOLVER.OPTIMIZER") == "AdamW":
+        clipping = "SOLVER.CLIP_GRADIENTS"
+        return settings | {f"{clipping}.CLIP_TYPE": "full_model", f"{clipping}.NORM_TYPE": 2.0}
+    return settings
+
+
+def _add(cfg: CfgNode, key: str, value: Any) -> None:
+    *sections, name = key.split(".")
+    for section in sections:
+        cfg = cfg.setdefault(section, CfgNode()) if isinstance(cfg, dict) else None
+    plain = all(isinstance(leaf, int | float | str | None) for leaf in leaves(value))
+    if not isinstance(cfg, dict) or name in cfg or not plain:
+        raise InputError(f"{key} is no key that a config can have")
+    cfg[name] = value
+
+
+def _set(cfg: CfgNode, key: str, value: Any, chosen: bool = False) -> None:
     *sections, name = key.split(".")
     node: Any = cfg
     for section in sections:
@@ -87,6 +124,8 @@ def _set(cfg: CfgNode, key: str, value: Any) -> None:
     decoded = _decode(value, node[name])
     if not _fits(decoded, node[name]):
         raise InputError(f"{key} takes a value such as {node[name]!r}, not {value!r:.80}")
+    if chosen and decoded != node[name]:
+        chosen_keys(cfg).add(key)
     node[name] = decoded
 
 

@@ -4,6 +4,7 @@ import logging
 
 from detectron2.config import CfgNode
 
+from ..config.loading import chosen_keys
 from ..data.anchors import fit_anchors
 from ..errors import InputError
 from ..structures import BoxTable, Dataset
@@ -12,13 +13,22 @@ logger = logging.getLogger(__name__)
 
 
 def fit_config(cfg: CfgNode, dataset: Dataset) -> CfgNode:
-    """A copy of `cfg` with the dataset's classes, and with anchors fitted to its boxes."""
+    """A copy of `cfg` with the dataset's classes and frame size, and anchors fitted to its boxes."""
+    stated, found = cfg.MODEL.ROI_HEADS.NUM_CLASSES, len(dataset.classes)
+    if "MODEL.ROI_HEADS.NUM_CLASSES" in chosen_keys(cfg) and stated != found:
+        raise InputError(
+            f"MODEL.ROI_HEADS.NUM_CLASSES is {stated}, but {dataset.name} has {found}: remove it"
+        )
     cfg = cfg.clone()
     cfg.defrost()
     cfg.DATASETS.CLASSES = list(dataset.classes)
     cfg.MODEL.ROI_HEADS.NUM_CLASSES = cfg.MODEL.RETINANET.NUM_CLASSES = len(dataset.classes)
     # In a shortened run, a full warm-up would hold the learning rate near zero to the end.
     cfg.SOLVER.WARMUP_ITERS = min(cfg.SOLVER.WARMUP_ITERS, cfg.SOLVER.MAX_ITER // 5)
+    if "INPUT.TRAINED_FRAME_SIZE" not in chosen_keys(cfg):
+        cfg.INPUT.TRAINED_FRAME_SIZE = _common_size(dataset)
+    if not dataset.videos:  # generated scenes alone
+        return cfg
 
     labels = BoxTable.concat([video.labels for video in dataset.videos])
     sizes = labels.xywh[~labels.ignore, 2:]
@@ -46,3 +56,10 @@ def fit_config(cfg: CfgNode, dataset: Dataset) -> CfgNode:
                 stdnet.ANCHOR_SIZES = fit_anchors(sizes[fits], stdnet.NUM_ANCHORS).tolist()
             logger.info("Anchors: %s", stdnet.ANCHOR_SIZES)
     return cfg
+
+
+def _common_size(dataset: Dataset) -> list[int]:
+    """[width, height] if the frames have one size, or else []."""
+    some = dataset.videos[:: max(len(dataset.videos) // 32, 1)]  # a size may cost a decoded frame
+    sizes = {video.size or () for video in some}
+    return [int(side) for side in sizes.pop()] if len(sizes) == 1 else []

@@ -19,7 +19,7 @@ from ..model_zoo import find_checkpoint
 from ..modeling import STDnet
 from ..modeling.tuning import tune_for_inference
 from .checkpoints.checkpointer import Checkpointer, adopt_fitted_settings, stored_config
-from .data.loaders import ModelInput
+from .data.batches import ModelInput
 from .export import can_export, to_onnx
 from .model_io import OutputReader, as_instances, model_inputs
 

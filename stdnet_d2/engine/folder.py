@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,25 +50,34 @@ def _first_whole(paths: list[Path]) -> Saved | None:
 
 
 @contextmanager
-def claimed(folder: Path, resume: bool) -> Iterator[None]:
-    """Keep other training runs out of `folder`, and clear up after one that was killed."""
+def claimed(folder: Path) -> Iterator[None]:
+    """Keep other runs out of `folder`, and clear up after one that was killed."""
     folder.mkdir(parents=True, exist_ok=True)
     # The lock is on a file that is there anyway, and it ends with the process.
     with (folder / "log.txt").open("a") as log:
         try:
             fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise InputError(f"another run is training into {folder} right now") from None
+            raise InputError(f"another run is at work in {folder}: choose another folder") from None
         except OSError as error:
             logger.warning("%s cannot be locked against a second run: %s", folder, error)
-        if checkpoints_in(folder) and not resume:
-            raise InputError(
-                f"{folder} holds an earlier run: pass --resume to continue it, "
-                "or set another OUTPUT_DIR"
-            )
         for part in folder, *(folder / "inference").glob("**/"):
             remove_scratch_files(part)
         with suppress(FileNotFoundError):
             metrics = folder / "metrics.json"
             os.truncate(metrics, metrics.read_bytes().rfind(b"\n") + 1)  # a line left half written
         yield
+
+
+def refuse_earlier_run(folder: Path, advice: str) -> None:
+    if checkpoints_in(folder):
+        raise InputError(f"{folder} holds an earlier run: {advice}")
+
+
+def set_results_aside(folder: Path) -> None:
+    """Rename an earlier scoring's folder, so that its files neither mix with new ones nor go."""
+    results = folder / "inference"
+    if results.is_dir() and any(results.iterdir()):
+        names = (folder / f"inference_{number}" for number in count(1))
+        aside = results.rename(next(name for name in names if not name.exists()))
+        logger.info("Moved the earlier results to %s", aside)

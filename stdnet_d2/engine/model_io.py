@@ -13,7 +13,7 @@ from ..linking import FrameDetections
 from ..modeling.lstt.window import with_references
 from ..ops import correlate_regions
 from ..structures import BoxTable
-from .data.loaders import ModelInput, model_input
+from .data.batches import ModelInput, model_input
 
 
 def model_inputs(

@@ -1,7 +1,7 @@
 """Detectron2's SGD, or AdamW with a learning rate for each part of the model."""
 
 from collections import defaultdict
-from typing import Any
+from collections.abc import Callable
 
 import detectron2.solver
 import torch
@@ -12,29 +12,44 @@ from ..errors import InputError
 
 
 def build_optimizer(cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
-    solver, factors = cfg.SOLVER, dict(cfg.SOLVER.LR_FACTORS)
-    parts = [name for name, _ in model.named_children()]
-    if unknown := factors.keys() - parts:
-        raise InputError(
-            f"SOLVER.LR_FACTORS: no part {min(unknown)!r}; there are {', '.join(parts)}"
-        )
-    if solver.OPTIMIZER == "SGD":
-        if factors:
-            raise InputError("SOLVER.LR_FACTORS need SOLVER.OPTIMIZER AdamW: set them to []")
-        return detectron2.solver.build_optimizer(cfg, model)
-    trained = {name: p for name, p in model.named_parameters() if p.requires_grad}
-    grouped = defaultdict(list)
-    for name, parameter in trained.items():
-        factor = factors.get(name.partition(".")[0], 1)
-        decay = solver.WEIGHT_DECAY if parameter.ndim > 1 else 0.0
-        grouped[solver.BASE_LR * factor, decay].append(parameter)
-    groups = [{"params": p, "lr": lr, "weight_decay": decay} for (lr, decay), p in grouped.items()]
-    # Under AMP the fused step unscales gradients itself, which would be after clipping.
-    optimizer = torch.optim.AdamW(groups, solver.BASE_LR, fused=not solver.AMP.ENABLED)
-
-    def clip(*_: Any) -> None:
-        nn.utils.clip_grad_norm_(trained.values(), solver.CLIP_GRADIENTS.CLIP_VALUE, foreach=True)
-
-    if solver.CLIP_GRADIENTS.ENABLED:
-        optimizer.register_step_pre_hook(clip)
+    optimizer = _adamw(cfg, model) if cfg.SOLVER.OPTIMIZER == "AdamW" else _sgd(cfg, model)
+    if cfg.SOLVER.CLIP_GRADIENTS.ENABLED:
+        parameters = [p for group in optimizer.param_groups for p in group["params"]]
+        clip = _clipper(cfg.SOLVER.CLIP_GRADIENTS)
+        optimizer.register_step_pre_hook(lambda *_: clip(parameters))
     return optimizer
+
+
+def _sgd(cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
+    if cfg.SOLVER.LR_FACTORS:
+        raise InputError("SOLVER.LR_FACTORS need SOLVER.OPTIMIZER AdamW: set them to []")
+    unclipped = cfg.clone()  # Detectron2's clipping has no "full_model"
+    unclipped.defrost()
+    unclipped.SOLVER.CLIP_GRADIENTS.ENABLED = False
+    return detectron2.solver.build_optimizer(unclipped, model)
+
+
+def _adamw(cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
+    solver, factors = cfg.SOLVER, dict(cfg.SOLVER.LR_FACTORS)
+    parts = {part for name, _ in model.named_parameters() for part in name.split(".")}
+    if unknown := factors.keys() - parts:
+        largest = ", ".join(name for name, _ in model.named_children())
+        raise InputError(f"SOLVER.LR_FACTORS: no part {min(unknown)!r}; the largest are {largest}")
+    grouped = defaultdict(list)
+    for name, parameter in model.named_parameters():
+        if parameter.requires_grad:
+            factor = next((factors[part] for part in factors if part in name.split(".")), 1)
+            decay = solver.WEIGHT_DECAY if parameter.ndim > 1 else 0.0
+            grouped[solver.BASE_LR * factor, decay].append(parameter)
+    groups = [{"params": p, "lr": lr, "weight_decay": decay} for (lr, decay), p in grouped.items()]
+    return torch.optim.AdamW(groups, solver.BASE_LR, (solver.MOMENTUM, 0.999), fused=True)
+
+
+def _clipper(clipping: CfgNode) -> Callable[[list[nn.Parameter]], object]:
+    limit = clipping.CLIP_VALUE
+    if clipping.CLIP_TYPE == "value":
+        return lambda parameters: nn.utils.clip_grad_value_(parameters, limit, foreach=True)
+    norm = clipping.NORM_TYPE
+    if clipping.CLIP_TYPE == "norm":
+        return lambda parameters: [nn.utils.clip_grad_norm_(p, limit, norm) for p in parameters]
+    return lambda parameters: nn.utils.clip_grad_norm_(parameters, limit, norm, foreach=True)

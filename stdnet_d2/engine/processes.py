@@ -7,19 +7,25 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
+import cv2
 import torch
 import torch.distributed as dist
+from detectron2.config import CfgNode
 from detectron2.engine import launch
 from detectron2.utils import comm
+from detectron2.utils.env import seed_all_rng
 from torch.multiprocessing import ProcessExitedException
 
 from ..errors import InputError
 from ..host import prepare_process
-from ..signals import Interrupted, handling_signals
+from ..signals import Interrupted, StopRequest, handling_signals
+from ..threads import usable_cores
 
 Run = Callable[[Namespace], Any]
+_stop_request: ContextVar[StopRequest | None] = ContextVar("stop_request", default=None)
 
 
 def launch_processes(run: Run, args: Namespace) -> None:
@@ -87,8 +93,45 @@ def failing_together() -> Iterator[None]:
         if hasattr(error, "shared"):
             raise
         fault = error
-    faults = [each for each in comm.all_gather(fault) if each is not None]
-    if faults:
+    if _in_any_process(fault is not None):
+        faults = [each for each in comm.all_gather(fault) if each is not None]
         first = min(faults, key=lambda each: isinstance(each, Interrupted))  # errors count more
         first.shared = True
         raise first
+
+
+def _in_any_process(true_here: bool) -> bool:
+    if comm.get_world_size() == 1:
+        return true_here
+    count = torch.tensor(int(true_here))
+    dist.all_reduce(count, group=comm._get_global_gloo_group())  # which waits for no GPU
+    return bool(count)
+
+
+@contextmanager
+def listening_for_stop() -> Iterator[None]:
+    """Put off Ctrl-C and SIGTERM until `raise_if_stopped`."""
+    request = StopRequest("Stopping after this step. Ctrl-C again stops without saving.")
+    token = _stop_request.set(request)
+    try:
+        with request.listening():
+            yield
+    finally:
+        _stop_request.reset(token)
+
+
+def raise_if_stopped() -> None:
+    if request := _stop_request.get():
+        request.raise_if_made()
+
+
+def seed_process(cfg: CfgNode, steps_done: int = 0) -> None:
+    """No two processes, nor a run and its resumption, draw the same samples."""
+    offset = steps_done * comm.get_world_size() + comm.get_rank()
+    seed_all_rng(None if cfg.SEED < 0 else cfg.SEED + offset)
+
+
+def follow_cpu_quota() -> None:
+    """PyTorch and OpenCV count the machine's cores, of which a container may get only a few."""
+    torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))
+    cv2.setNumThreads(min(cv2.getNumThreads(), usable_cores()))

@@ -1,10 +1,15 @@
-"""Training progress: a bar on a terminal, and a line in the log at every twentieth of the run."""
+"""The progress of training and of scoring."""
 
 import logging
 import time
+from collections.abc import Iterator
+from typing import Any
 
 from detectron2.engine import HookBase
+from detectron2.utils import comm
 from tqdm import tqdm
+
+from .processes import failing_together, raise_if_stopped
 
 logger = logging.getLogger(__name__)
 
@@ -13,6 +18,8 @@ _WINDOW = 50  # iterations that each figure is averaged over
 
 
 class Progress(HookBase):
+    """A bar on a terminal, and a line in the log at every twentieth of the run."""
+
     def before_train(self) -> None:
         self._started = time.monotonic()
         self._bar = tqdm(
@@ -39,3 +46,22 @@ class Progress(HookBase):
 
     def after_train(self) -> None:
         self._bar.close()
+
+
+class WatchedFrames:
+    """A test loader with a progress bar, which ends early when the run is to stop."""
+
+    def __init__(self, frames: Any, name: str) -> None:
+        self.frames, self.name = frames, name
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def __iter__(self) -> Iterator[Any]:
+        logger.info("Scoring %s", self.name)
+        hidden = None if comm.is_main_process() else True
+        for batch in tqdm(self.frames, unit="frame", leave=False, disable=hidden):
+            raise_if_stopped()
+            yield batch
+        with failing_together():  # learn of the others' faults before waiting for their results
+            pass

@@ -7,6 +7,7 @@ import torch
 from detectron2.config import CfgNode
 
 from ..config import load_config, with_overrides
+from ..config.keys import AddConfig
 from ..errors import InputError
 from ..model_zoo import find_checkpoint
 from .checkpoints.checkpointer import stored_config
@@ -15,14 +16,14 @@ from .folder import last_checkpoint
 _FINE_TUNED, _EVALUATION = "output/fine_tuned", "output/evaluation"
 
 
-def requested_config(args: Namespace) -> CfgNode:
+def requested_config(args: Namespace, add_config: AddConfig) -> CfgNode:
     """From --config-file, or else from the run in OUTPUT_DIR or the checkpoint in MODEL.WEIGHTS."""
     overrides = list(args.opts)
     given = dict(zip(overrides[::2], overrides[1::2], strict=False))
     if args.config_file:
-        cfg = load_config(args.config_file, overrides)
+        cfg = load_config(args.config_file, overrides, add_config)
     else:
-        cfg = with_overrides(_config_without_file(args, given), overrides)
+        cfg = with_overrides(_config_without_file(args, given, add_config), overrides)
     if args.eval_only and not given.get("MODEL.WEIGHTS"):
         # A config's own weights are where training starts; its result is what should be scored.
         last = last_checkpoint(Path(cfg.OUTPUT_DIR))
@@ -32,7 +33,7 @@ def requested_config(args: Namespace) -> CfgNode:
     return cfg
 
 
-def _config_without_file(args: Namespace, given: dict[str, str]) -> CfgNode:
+def _config_without_file(args: Namespace, given: dict[str, str], add_config: AddConfig) -> CfgNode:
     # A checkpoint never chooses the folder: it may be someone else's.
     folder = Path(given.get("OUTPUT_DIR", _EVALUATION if args.eval_only else _FINE_TUNED))
     weights, cfg = given.get("MODEL.WEIGHTS"), None
@@ -40,13 +41,13 @@ def _config_without_file(args: Namespace, given: dict[str, str]) -> CfgNode:
     if continues and "OUTPUT_DIR" not in given and not (weights and folder.is_dir()):
         raise InputError("give --config-file, or OUTPUT_DIR with the folder of the run")
     if continues and (last := last_checkpoint(folder)):
-        cfg = stored_config(last.path)
+        cfg = stored_config(last.path, add_config)
     elif weights:
-        cfg = stored_config(find_checkpoint(weights))
+        cfg = stored_config(find_checkpoint(weights), add_config)
         if cfg and not args.eval_only:  # a new run has its own data
             cfg.MODEL.STDNET.ANCHOR_SIZES, cfg.DATASETS.TEST = [], ()
     elif args.resume and (folder / "config.yaml").is_file():  # stopped before its first checkpoint
-        cfg = load_config(folder / "config.yaml")
+        cfg = load_config(folder / "config.yaml", add_config=add_config)
     elif continues:
         raise InputError(f"{folder}: holds no run")
     if cfg is None:

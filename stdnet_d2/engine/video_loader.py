@@ -11,7 +11,7 @@ from ..inference.inputs import prepare
 from ..inference.records import Prepared
 from ..structures import Dataset, Video
 from ..video.frames import FrameSource
-from .data.loaders import ModelInput
+from .data.batches import ModelInput
 from .model_io import model_inputs
 
 

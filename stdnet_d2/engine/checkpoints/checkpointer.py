@@ -13,9 +13,11 @@ from detectron2.config import CfgNode
 from detectron2.utils.file_io import PathManager
 from torch import Tensor, nn
 
-from ...config.loading import restore_config
+from ...config.keys import AddConfig
+from ...config.loading import chosen_keys, restore_config
 from ...errors import InputError
 from ...files import atomic_path
+from ...model_zoo import find_checkpoint
 from .weight_files import FORMAT_VERSION, read_checkpoint
 
 _ANCHORS = "proposal_generator.anchor_sizes"
@@ -26,7 +28,7 @@ _OUTPUT_LAYERS = {"cls_score", "bbox_pred", "classify", "predictor"}
 logger = logging.getLogger(__name__)
 
 
-def stored_config(path: str | Path) -> CfgNode | None:
+def stored_config(path: str | Path, add_config: AddConfig = None) -> CfgNode | None:
     """The config inside one of our checkpoints, for this machine; None for other weights."""
     if str(path).endswith(".pkl"):
         return None
@@ -36,11 +38,16 @@ def stored_config(path: str | Path) -> CfgNode | None:
     if not isinstance(checkpoint.get("config"), str):
         raise InputError(f"{path}: its config is missing")
     try:
-        cfg = restore_config(checkpoint["config"])
+        cfg = restore_config(checkpoint["config"], add_config)
     except InputError as error:
         raise InputError(f"{path}: in its config: {error}") from error
     cfg.MODEL.WEIGHTS = str(path)
     return cfg
+
+
+def starting_config(cfg: CfgNode) -> CfgNode | None:
+    """The config inside MODEL.WEIGHTS."""
+    return stored_config(find_checkpoint(cfg.MODEL.WEIGHTS)) if cfg.MODEL.WEIGHTS else None
 
 
 def adopt_fitted_settings(cfg: CfgNode, trained: CfgNode) -> None:
@@ -49,6 +56,10 @@ def adopt_fitted_settings(cfg: CfgNode, trained: CfgNode) -> None:
     cfg.MODEL.ROI_HEADS.NUM_CLASSES = trained.MODEL.ROI_HEADS.NUM_CLASSES
     cfg.MODEL.RETINANET.NUM_CLASSES = trained.MODEL.RETINANET.NUM_CLASSES
     cfg.MODEL.STDNET.ANCHOR_SIZES = trained.MODEL.STDNET.ANCHOR_SIZES
+    if "INPUT.TRAINED_FRAME_SIZE" not in chosen_keys(cfg):
+        cfg.INPUT.TRAINED_FRAME_SIZE = trained.INPUT.TRAINED_FRAME_SIZE
+    if "TEST.SCORE_THRESHOLD" not in chosen_keys(cfg):
+        cfg.TEST.SCORE_THRESHOLD = trained.TEST.SCORE_THRESHOLD
 
 
 def not_finite(tensors: Mapping[str, Tensor]) -> list[str]:

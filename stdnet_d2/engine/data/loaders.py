@@ -1,69 +1,39 @@
-"""Data loaders that give Detectron2's model inputs. Frames keep their size by default."""
+"""The training loader that a config asks for. Frames keep their size by default."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
-import torch
 from detectron2.config import CfgNode
-from detectron2.structures import Boxes, Instances
+from detectron2.data.transforms import Augmentation
 from detectron2.utils import comm
-from torch.utils.data import DataLoader, IterableDataset
 
-from ...data.selection import load_training_set
 from ...errors import InputError
 from ...inference.references import ReferenceSampler, TrainingReferences
 from ...structures import Dataset
+from ...threads import usable_cores
+from ..catalog import training_set
+from .batches import SampleLoader
 from .crops import Cropper
 from .sampling import SampleStream
 
-ModelInput = dict[str, Any]
 
+def build_video_train_loader(
+    cfg: CfgNode, dataset: Dataset | None = None, augmentations: Sequence[Augmentation] = ()
+) -> Iterable[Any]:
+    """Endless batches from `dataset`, or from cfg.DATASETS.TRAIN.
 
-def model_input(image: np.ndarray, color_format: str) -> ModelInput:
-    """An (H, W, C) image as a model takes it: BGR, then any motion."""
-    if color_format == "RGB":
-        image = image[..., [2, 1, 0, *range(3, image.shape[2])]]
-    elif min(image.strides) < 0 or not image.flags.writeable:  # torch takes neither
-        image = image.copy()
-    tensor = torch.from_numpy(image).permute(2, 0, 1)
-    return {"image": tensor, "height": image.shape[0], "width": image.shape[1]}
-
-
-class _TrainingInputs(IterableDataset):
-    def __init__(self, stream: SampleStream, color_format: str) -> None:
-        self.stream = stream
-        self.color_format = color_format
-
-    def __iter__(self) -> Iterator[ModelInput]:
-        # torch's generator differs between processes and workers, and follows cfg.SEED.
-        rng = np.random.default_rng(int(torch.randint(2**62, ())))
-        for sample in self.stream(rng):
-            current, *others = (model_input(image, self.color_format) for image in sample.images)
-            short = self.stream.references.short if self.stream.references else 0
-            yield {
-                **current,
-                "source": sample.source,
-                "references": [other["image"] for other in others],
-                "short_distances": sample.distances[:short],
-                "instances": Instances(
-                    sample.images[0].shape[:2],
-                    gt_boxes=Boxes(torch.from_numpy(sample.boxes).float()),
-                    gt_classes=torch.from_numpy(sample.classes),
-                    gt_scores=torch.from_numpy(sample.scores).float(),
-                ),
-                "ignore_boxes": torch.from_numpy(sample.ignored).float(),
-            }
-
-
-def build_video_train_loader(cfg: CfgNode, dataset: Dataset | None = None) -> DataLoader:
-    """Endless batches from `dataset`, or from cfg.DATASETS.TRAIN."""
-    dataset = dataset or load_training_set(cfg.DATASETS.TRAIN, cfg.DATASETS.MERGE_CLASSES)
+    Args:
+        augmentations: Detectron2's. They get whole BGR frames, before the crop. A frame and the
+            others that the model sees with it are changed alike.
+    """
+    dataset = dataset or training_set(cfg)
+    if cfg.MODEL.MASK_ON or cfg.MODEL.KEYPOINT_ON:
+        raise InputError("MODEL.MASK_ON and MODEL.KEYPOINT_ON need labels other than boxes")
     batch_size, left_over = divmod(cfg.SOLVER.IMS_PER_BATCH, comm.get_world_size())
     if left_over or batch_size < 1:
         raise InputError("SOLVER.IMS_PER_BATCH must be a multiple of the number of processes")
     # On a CPU, workers would only take cores from the model.
-    workers = 0 if cfg.MODEL.DEVICE == "cpu" else cfg.DATALOADER.NUM_WORKERS
+    workers = min(cfg.DATALOADER.NUM_WORKERS, 0 if cfg.MODEL.DEVICE == "cpu" else usable_cores())
     cropper = Cropper(
         cfg.INPUT.TRAIN_CROP_SIZE,
         cfg.INPUT.OBJECT_CROP_FRACTION,
@@ -85,6 +55,6 @@ def build_video_train_loader(cfg: CfgNode, dataset: Dataset | None = None) -> Da
         cfg.INPUT.MOTION_LAGS,
         cfg.INPUT.OVERLAY_FRACTION,
         cfg.INPUT.MAX_FRAME_SIDE,
+        augmentations,
     )
-    inputs = _TrainingInputs(stream, cfg.INPUT.FORMAT)
-    return DataLoader(inputs, batch_size, num_workers=workers, collate_fn=list)
+    return SampleLoader(stream, batch_size, workers, cfg.INPUT.FORMAT)

@@ -7,27 +7,43 @@ short span and takes many samples from it, and a buffer mixes the visits.
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
+from detectron2.data.transforms import Augmentation
 
 from ...data.motion import GreyFrame, with_motion
+from ...errors import InputError
 from ...inference.references import TrainingReferences
 from ...structures import BoxTable, Video
 from ...video.frames import FrameSource
 from ...video.video_file import VideoFile
+from .augmenting import augmented
 from .crops import Cropper, Sample, overlaid, shrunk
 
 _SPAN = 256  # frames a visit; about one group of pictures
 _FRAMES_PER_VISIT = 32
-_MAX_CROPS_PER_FRAME = 8
-_MIN_VISITS_IN_BUFFER = 32
+_MAX_CROPS_PER_FRAME = 32
+_MIN_VISITS_IN_BUFFER = 16
 _STILL_FRACTION = 0.15  # of frames shown without motion, as first frames and still images are
 # Their objects teach a lower score: what does not move is found, but ranks below what does.
 _STILL_SCORE = 0.7
 
 
+class _Span(NamedTuple):
+    name: str
+    frames: FrameSource
+    labels: BoxTable
+    labelled: np.ndarray  # positions in frames.indices
+
+
+class _Frame(NamedTuple):
+    image: np.ndarray
+    scale: np.ndarray  # (2,) by which it was shrunk
+
+
 class SampleStream:
-    """Every frame is about equally likely, with or without objects."""
+    """Every labelled frame is about equally likely. The others give motion and references."""
 
     def __init__(
         self,
@@ -38,30 +54,39 @@ class SampleStream:
         motion_lags: Sequence[int] = (),
         overlay_fraction: float = 0.0,
         max_side: int = 0,
+        augmentations: Sequence[Augmentation] = (),
     ) -> None:
-        self.videos = [(v.name, v.frames, v.labels) for v in videos if v.frames is not None]
+        self.spans = [span for video in videos for span in _spans(video)]
+        if not self.spans:
+            raise InputError("the training data has no labelled frame")
         self.cropper = cropper
         self.references = references
         self.motion_lags = np.array(motion_lags)
         self.overlay_fraction = overlay_fraction
         self.max_side = max_side
-        width, height = self.videos[0][1].size
+        self.augmentations = augmentations
+        width, height = self.spans[0].frames.size
         pixels = min(cropper.size**2 or width * height, width * height)
         self.crops_per_frame = int(np.clip(width * height / pixels, 1, _MAX_CROPS_PER_FRAME))
 
-        lengths = np.array([len(frames.indices) for _, frames, _ in self.videos])
+        lengths = np.array([len(span.labelled) for span in self.spans])
         images = 1 + (references.short + references.long if references else 0)
         sample_bytes = (3 + len(motion_lags)) * pixels * images
-        self.capacity = int(np.clip(buffer_bytes // sample_bytes, 1, lengths.sum()))
-        affordable = self.capacity // (_MIN_VISITS_IN_BUFFER * self.crops_per_frame)
-        per_visit = np.clip(affordable, 1, _FRAMES_PER_VISIT)
-        is_file = [isinstance(frames, VideoFile) for _, frames, _ in self.videos]
+        room = buffer_bytes // sample_bytes
+        per_visit = np.clip(
+            room // (_MIN_VISITS_IN_BUFFER * self.crops_per_frame), 1, _FRAMES_PER_VISIT
+        )
+        is_file = [isinstance(span.frames, VideoFile) for span in self.spans]
         self.frames_per_visit = np.where(is_file, np.minimum(per_visit, lengths), 1)
         visits = lengths / self.frames_per_visit
         self.chance = visits / visits.sum()
-        # A buffer needs no more than a few hundred visits, and takes time to fill.
+        # A buffer needs no more than each frame once, or a few hundred visits. Filling takes time.
         visit = int(self.frames_per_visit.max()) * self.crops_per_frame
-        self.capacity = min(self.capacity, 256 * visit) if visit > 1 else 1
+        enough = min(lengths.sum() * self.crops_per_frame, 256 * visit) if visit > 1 else 1
+        self.capacity = int(np.clip(room, 1, enough))
+        # The rest of the memory keeps decoded frames, so a small dataset is decoded only once.
+        self._spare_bytes = buffer_bytes - self.capacity * sample_bytes
+        self._kept: dict[tuple[FrameSource, int], _Frame] = {}
 
     def __call__(self, rng: np.random.Generator) -> Iterator[Sample]:
         arrivals = self._visits(rng)
@@ -76,43 +101,53 @@ class SampleStream:
 
     def _visits(self, rng: np.random.Generator) -> Iterator[Sample]:
         while True:
-            for chosen in rng.choice(len(self.videos), 1024, p=self.chance):
-                name, frames, labels = self.videos[chosen]
-                yield from self._visit(name, frames, labels, self.frames_per_visit[chosen], rng)
+            for chosen in rng.choice(len(self.spans), 1024, p=self.chance):
+                yield from self._visit(self.spans[chosen], self.frames_per_visit[chosen], rng)
 
-    def _visit(
-        self, name: str, frames: FrameSource, labels: BoxTable, count: int, rng: np.random.Generator
-    ) -> Iterator[Sample]:
-        length = len(frames.indices)
-        spans = max(length // _SPAN, 1)
-        span = int(rng.integers(spans))
-        positions = np.arange(span * length // spans, (span + 1) * length // spans)
+    def _visit(self, span: _Span, count: int, rng: np.random.Generator) -> Iterator[Sample]:
+        last = len(span.frames.indices) - 1
         clips = [
-            [at, *self._companions(at, length - 1, rng)]
-            for at in np.sort(rng.choice(positions, count, replace=False))
+            [at, *self._companions(at, last, rng)]
+            for at in np.sort(rng.choice(span.labelled, count, replace=False))
         ]
-        needed = sorted({position for clip in clips for position in clip})
-        arriving = zip(needed, frames.read([frames.indices[p] for p in needed]), strict=True)
-        decoded: dict[int, np.ndarray] = {}
+        arriving = self._read(span.frames, sorted({at for clip in clips for at in clip}))
+        decoded: dict[int, _Frame] = {}
         for number, clip in enumerate(clips):
             while max(clip) not in decoded:
-                position, (_, image) = next(arriving)
-                decoded[position] = shrunk(image, self.max_side)
-                scale = np.divide(decoded[position].shape[1::-1], image.shape[1::-1])
-            index, images = frames.indices[clip[0]], [decoded[position] for position in clip]
-            on_frame = labels[np.flatnonzero(labels.frame == index)]
-            on_frame = replace(on_frame, xywh=on_frame.xywh * np.tile(scale, 2))
-            distances = tuple(int(abs(position - clip[0])) for position in clip[1:])
-            if len(self.motion_lags):
-                if length > 1 and not any(distances):
-                    on_frame = replace(on_frame, score=on_frame.score * _STILL_SCORE)
-                grey = {position: GreyFrame(decoded[position]) for position in clip}
-                images = [with_motion(images[0], grey[clip[0]], [grey[p] for p in clip[1:]])]
-            for _ in range(self.crops_per_frame):
-                sample = self.cropper(images, on_frame, rng)
-                yield sample._replace(distances=distances, source=f"{name} frame {index + 1}")
-            still_needed = {position for later in clips[number + 1 :] for position in later}
-            decoded = {p: image for p, image in decoded.items() if p in still_needed}
+                decoded.update([next(arriving)])
+            yield from self._samples(span, clip, [decoded[at] for at in clip], rng)
+            still_needed = {at for later in clips[number + 1 :] for at in later}
+            decoded = {at: frame for at, frame in decoded.items() if at in still_needed}
+
+    def _read(self, frames: FrameSource, positions: list[int]) -> Iterator[tuple[int, _Frame]]:
+        fresh = frames.read([frames.indices[p] for p in positions if (frames, p) not in self._kept])
+        for position in positions:
+            if (frame := self._kept.get((frames, position))) is None:
+                _, whole = next(fresh)
+                image = shrunk(whole, self.max_side)
+                frame = _Frame(image, np.divide(image.shape[1::-1], whole.shape[1::-1]))
+                if image.nbytes <= self._spare_bytes:
+                    self._spare_bytes -= image.nbytes
+                    self._kept[frames, position] = frame
+            yield position, frame
+
+    def _samples(
+        self, span: _Span, clip: list[int], frames: list[_Frame], rng: np.random.Generator
+    ) -> Iterator[Sample]:
+        index, images = span.frames.indices[clip[0]], [frame.image for frame in frames]
+        labels = span.labels[np.flatnonzero(span.labels.frame == index)]
+        labels = replace(labels, xywh=labels.xywh * np.tile(frames[0].scale, 2))
+        if self.augmentations:
+            images, labels = augmented(self.augmentations, images, labels)
+        distances = tuple(int(position - clip[0]) for position in clip[1:])
+        if len(self.motion_lags):
+            if len(span.frames.indices) > 1 and not any(distances):
+                labels = replace(labels, score=labels.score * _STILL_SCORE)
+            grey = {at: GreyFrame(image) for at, image in zip(clip, images, strict=True)}
+            images = [with_motion(images[0], grey[clip[0]], [grey[at] for at in clip[1:]])]
+        for _ in range(self.crops_per_frame):
+            sample = self.cropper(images, labels, rng)
+            yield sample._replace(distances=distances, source=f"{span.name} frame {index + 1}")
 
     def _companions(self, at: int, last: int, rng: np.random.Generator) -> Iterable[int]:
         """The other frames that a sample needs: LSTT's references, or those of its motion."""
@@ -125,3 +160,16 @@ class SampleStream:
             0 if rng.random() < _STILL_FRACTION else rng.choice([-1, 1]) * 2 ** rng.uniform(-1, 0.5)
         )
         return (at - pace * self.motion_lags).round().astype(int).clip(0, last)
+
+
+def _spans(video: Video) -> Iterator[_Span]:
+    if video.frames is None:
+        return
+    indices = video.frames.indices
+    labelled = np.arange(len(indices))
+    if video.labelled is not None:
+        labelled = np.flatnonzero(np.isin(indices, video.labelled))
+    part = labelled * max(len(indices) // _SPAN, 1) // len(indices)
+    for positions in np.split(labelled, np.flatnonzero(np.diff(part)) + 1):
+        if len(positions):
+            yield _Span(video.name, video.frames, video.labels, positions)

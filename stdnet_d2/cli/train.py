@@ -30,7 +30,7 @@ def train_main(
     """The whole command, for a script with its own Trainer subclass or its own config keys."""
     parser = ArgumentParser(description="Train a model, or score one with --eval-only.")
     add_arguments(parser)
-    run_command("train", partial(run, parser.parse_args(), trainer_class, add_config))
+    run_command(parser.prog, partial(run, parser.parse_args(), trainer_class, add_config))
 
 
 def run(

@@ -91,9 +91,7 @@ def _watched(node: CfgNode, note: Callable[[str], None], prefix: str) -> CfgNode
     for name, value in node.items():
         is_section = isinstance(value, CfgNode)
         copy[name] = _watched(value, note, f"{prefix}{name}.") if is_section else value
-    copy.__dict__.update(
-        node.__dict__, note=note, prefix=prefix
-    )  # a clone keeps both, and reports here too
+    vars(copy).update(vars(node), note=note, prefix=prefix)  # a clone reports here too
     return copy
 
 

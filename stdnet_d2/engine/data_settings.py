@@ -13,7 +13,7 @@ logger = logging.getLogger(__name__)
 
 
 def fit_config(cfg: CfgNode, dataset: Dataset) -> CfgNode:
-    """A copy of `cfg` with the dataset's classes and frame size, and anchors fitted to its boxes."""
+    """A copy of `cfg` with the dataset's classes, frame size and fitted anchors."""
     stated, found = cfg.MODEL.ROI_HEADS.NUM_CLASSES, len(dataset.classes)
     if "MODEL.ROI_HEADS.NUM_CLASSES" in chosen_keys(cfg) and stated != found:
         raise InputError(

@@ -126,7 +126,7 @@ class Trainer(DefaultTrainer):
             raise_if_stopped()
 
     def resume_or_load(self, resume: bool = True) -> None:
-        """With `resume`, continue the run in OUTPUT_DIR if there is one. Else load MODEL.WEIGHTS."""
+        """With `resume`, continue the run in OUTPUT_DIR, if any. Otherwise load MODEL.WEIGHTS."""
         resume_or_start(self, resume)
 
     def state_dict(self) -> dict[str, Any]:

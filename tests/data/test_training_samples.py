@@ -60,8 +60,8 @@ def test_references_are_as_far_away_as_they_say(counting_videos):
     )
     for sample in islice(stream(np.random.default_rng(0)), 60):
         current, *others = map(number, sample.images)
-        assert tuple(abs(n - current) for n in others) == sample.distances
-        assert len(others) == 5 and max(sample.distances[:3]) <= 4
+        assert tuple(n - current for n in others) == sample.distances
+        assert len(others) == 5 and max(map(abs, sample.distances[:3])) <= 4
 
 
 def test_datasets_are_joined_by_class_name(make_files):

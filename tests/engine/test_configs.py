@@ -1,11 +1,13 @@
 import random
 
 import pytest
+import torch
 import yaml
 from torch import nn
 
 from stdnet_d2.config import CONFIGS, default_config, load_config
 from stdnet_d2.config.loading import restore_config
+from stdnet_d2.engine.checkpoints.checkpointer import stored_config
 from stdnet_d2.engine.optimizer import build_optimizer
 from stdnet_d2.errors import InputError
 
@@ -57,14 +59,14 @@ def test_a_misspelt_key_gets_a_suggestion(load, key, meant):
 
 
 REFUSED = {
-    "inherits from itself": "_BASE_: top.yaml",
+    "_BASE_ loops": "_BASE_: top.yaml",
     "over 64 files": f"_BASE_: [{'Base-ST.yaml, ' * 70}]",
     "are not fetched": "_BASE_: http://127.0.0.1:0/a.yaml",
     "no such config file": "_BASE_: .",
     "could not determine a constructor": "SEED: !!python/name:os.getcwd",
     "aliases expand": ALIAS_BOMB,
-    "more than 16 deep": "SEED: &a [*a]",
-    "16 deep": "SEED: " + "[" * 600,
+    "aliases expand to over": "SEED: &a [*a]",
+    "nested too deeply": "SEED: " + "[" * 600,
     "up to 256,000 characters": "#" * 300_000,
     "up to 20,000 characters": "SEED: 1" + ":1" * 20_000,
     "there twice": "SOLVER: {MAX_ITER: 1}\nSOLVER: {BASE_LR: 0.1}",
@@ -113,7 +115,10 @@ def test_a_base_chooses_no_download_and_no_outside_folder(load, key, base):
 
 
 def test_a_checkpoint_may_have_unknown_keys_of_detectron2_but_not_of_ours():
-    assert restore_config("SOLVER: {NEW_SWITCH: true}") == default_config()
+    assert restore_config("SOLVER: {NEW_SWITCH: true}").SOLVER.NEW_SWITCH
+    for clash in "SOLVER: 1", "SEED: {A: 1}", "MINE: 2020-01-01":
+        with pytest.raises(InputError, match="no key that a config can have"):
+            restore_config(clash)
     with pytest.raises(InputError, match="NEW_SWITCH is from a later version"):
         restore_config("MODEL: {STDNET: {NEW_SWITCH: true}}")
 
@@ -123,6 +128,33 @@ def test_a_learning_rate_factor_that_would_not_apply_is_refused(load, optimizer,
     cfg = load(f"SOLVER: {{OPTIMIZER: {optimizer}, LR_FACTORS: [[{part}, 0.1]]}}")
     with pytest.raises(InputError, match="LR_FACTORS"):
         build_optimizer(cfg, nn.ModuleDict({"backbone": nn.Linear(1, 1)}))
+
+
+@pytest.mark.parametrize("optimizer", ["SGD", "AdamW"])
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [("value", [1, 1, 1]), ("norm", [0.6, 0.8, 1]), ("full_model", [3 / 13, 4 / 13, 12 / 13])],
+)
+def test_each_kind_of_clipping(load, optimizer, kind, expected):
+    clipping = f"CLIP_GRADIENTS: {{ENABLED: true, CLIP_TYPE: {kind}}}"
+    layer = nn.Linear(2, 1)
+    layer.weight.grad, layer.bias.grad = torch.tensor([[3.0, 4.0]]), torch.tensor([12.0])
+    build_optimizer(load(f"SOLVER: {{OPTIMIZER: {optimizer}, {clipping}}}"), layer).step()
+    assert [*layer.weight.grad[0], *layer.bias.grad] == pytest.approx(expected, abs=1e-5)
+
+
+def test_an_earlier_releases_adamw_keeps_its_clipping(fixed_weights):
+    assert stored_config(fixed_weights).SOLVER.CLIP_GRADIENTS.CLIP_TYPE == "full_model"
+    cfg = default_config()
+    cfg.SOLVER.OPTIMIZER = "AdamW"
+    assert restore_config(cfg.dump()).SOLVER.CLIP_GRADIENTS.CLIP_TYPE == "value"
+
+
+def test_a_factor_applies_to_any_part_of_a_name_and_the_first_match_holds(load):
+    cfg = load("SOLVER: {OPTIMIZER: AdamW, BASE_LR: 1, LR_FACTORS: [[point, 0.1], [head, 0.5]]}")
+    head = nn.ModuleDict({name: nn.Linear(1, 1, bias=False) for name in ("point", "points")})
+    groups = build_optimizer(cfg, nn.ModuleDict({"head": head})).param_groups
+    assert [group["lr"] for group in groups] == [0.1, 0.5]
 
 
 def test_mangled_configs_load_or_are_refused(load):

@@ -112,7 +112,7 @@ def test_a_damaged_checkpoint_is_passed_over_but_never_started_over(run, tmp_pat
 
 def test_no_run_writes_over_another(run, tmp_path):
     folder = tmp_path / "run"
-    with claimed(folder, resume=False), pytest.raises(SystemExit, match="another run is training"):
+    with claimed(folder), pytest.raises(SystemExit, match="another run is at work"):
         run(**RESUME)
     run("SOLVER.MAX_ITER", 2)
     weights = (folder / "model_final.pth").read_bytes()

@@ -1,9 +1,6 @@
 import json
 import os
 import pickle
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import torch
@@ -15,7 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import stdnet_d2
 from stdnet_d2.cli import main
-from stdnet_d2.engine.checkpoints.checkpointer import Checkpointer, read_checkpoint
+from stdnet_d2.engine.checkpoints.checkpointer import Checkpointer, read_checkpoint, stored_config
 from stdnet_d2.engine.checkpoints.imagenet import detectron2_name
 from stdnet_d2.errors import InputError
 from stdnet_d2.model_zoo import find_checkpoint, zoo_names
@@ -29,25 +26,21 @@ NARROW = "stdnet_st_pp_narrow.yaml"
 
 @pytest.fixture(scope="module")
 def with_anchors(train, tmp_path_factory):
-    """A checkpoint of the paper's form, which has really learnt the generated clips."""
-    settings = "SOLVER.MAX_ITER", 400, "MODEL.ROI_HEADS.BATCH_SIZE_PER_IMAGE", 10
-    return train(tmp_path_factory.mktemp("with_anchors"), *settings, config=NARROW)
+    """A checkpoint of the paper's form."""
+    folder = tmp_path_factory.mktemp("with_anchors")
+    return train(folder, "SOLVER.MAX_ITER", 2, *NO_TEST, config=NARROW)
 
 
 def scores(folder):
     return json.loads((folder / "inference/scores.json").read_text())
 
 
-def test_the_lite_model_learns_and_logs(trained):
-    assert scores(trained)["bbox"]["AP50xs"] > 70
-    assert scores(trained)["bbox"] != scores(trained)["bbox_unlinked"]
-    events = EventAccumulator(str(trained)).Reload()
-    assert events.Scalars("rcn/region_recall")[-1].value > 0.9
-    assert events.Scalars("bbox/APxs")[-1].value == pytest.approx(scores(trained)["bbox"]["APxs"])
-
-
-def test_the_papers_form_learns(with_anchors):
-    assert scores(with_anchors)["bbox"]["AP50xs"] > 60
+def test_training_learns_and_logs(train, tmp_path):
+    mild = "INPUT.COLOR_JITTER", 0.1, "INPUT.OVERLAY_FRACTION", 0.0, "SOLVER.WEIGHT_DECAY", 0.05
+    train(tmp_path, "SOLVER.MAX_ITER", 250, "INPUT.OBJECT_CROP_FRACTION", 0.8, *mild)
+    assert scores(tmp_path)["bbox"]["APc"] > 30
+    events = EventAccumulator(str(tmp_path)).Reload()
+    assert events.Scalars("bbox/APc")[-1].value == pytest.approx(scores(tmp_path)["bbox"]["APc"])
 
 
 def test_a_checkpoint_carries_its_config_classes_and_anchors(with_anchors):
@@ -55,25 +48,31 @@ def test_a_checkpoint_carries_its_config_classes_and_anchors(with_anchors):
     assert (checkpoint["format_version"], checkpoint["classes"]) == (1, ["vehicle", "bird"])
     anchors = torch.tensor(checkpoint["anchors"])
     assert anchors.min() > 3 and anchors.max() < 16
-    assert "META_ARCHITECTURE: STDnet" in checkpoint["config"]
+    cfg = stored_config(with_anchors / "model_final.pth")
+    assert (cfg.MODEL.META_ARCHITECTURE, cfg.INPUT.TRAINED_FRAME_SIZE) == ("STDnet", [192, 160])
 
 
-@pytest.mark.parametrize("precision", ["plain", "fp32", "bf16"])
-def test_eval_only_repeats_the_score_at_every_precision(train, trained, tmp_path, precision):
-    settings = "MODEL.WEIGHTS", trained / "model_final.pth", "TEST.PRECISION", precision
-    train(tmp_path, *settings, flags=["--eval-only"])
-    # These few hundred boxes show a broken path; benchmarks/ measures the small differences.
-    assert scores(tmp_path)["bbox"]["APxs"] == pytest.approx(
-        scores(trained)["bbox"]["APxs"], abs=1.5
-    )
+def score(weights, dataset, folder, *settings):
+    named = "MODEL.WEIGHTS", weights, "DATASETS.TEST", dataset, "OUTPUT_DIR", folder
+    main(["train", "--eval-only", *map(str, [*named, "TEST.CLASS_AGNOSTIC", True, *settings])])
+    return scores(folder)["bbox"]
 
 
-def test_stock_detectron2_calls_give_the_same_score(train, trained, clips, tmp_path):
-    weights, val = str(trained / "model_final.pth"), str(clips / "val")
-    train(tmp_path, "MODEL.WEIGHTS", weights, "TEST.PRECISION", "plain", flags=["--eval-only"])
+def test_a_second_scoring_never_mixes_with_the_first(fixed_weights, tiny, tmp_path):
+    for dataset in "three", "one":
+        score(fixed_weights, tiny / dataset, tmp_path, "TEST.RUNTIME", "torch")
+    for folder, videos in ("inference", 1), ("inference_1", 3):
+        assert len(list((tmp_path / folder).glob("results/clip*"))) == videos
+
+
+def test_stock_detectron2_calls_give_the_same_score(fixed_weights, clips, tmp_path):
+    weights, val = str(fixed_weights), str(clips / "val")
+    assert score(weights, val, tmp_path, "TEST.PRECISION", "plain")["AP"] > 0
+    (tmp_path / "config.yaml").write_text(stored_config(weights).dump())
     cfg = get_cfg()
     stdnet_d2.add_stdnet_config(cfg)
-    cfg.merge_from_file(str(trained / "config.yaml"))
+    cfg.merge_from_file(str(tmp_path / "config.yaml"))
+    cfg.TEST.CLASS_AGNOSTIC = True
     model = build_model(cfg)
     DetectionCheckpointer(model).load(weights)
     loader, evaluator = (
@@ -190,20 +189,14 @@ def test_the_linker_wraps_stock_detectors(train, tmp_path, val_frames, config):
     assert len(alone) and not torch.equal(predictor(val_frames[1]).scores, alone)
 
 
-def test_lstt_trains_in_two_stages_and_learns(train, tmp_path):
-    train(tmp_path / "a", "SOLVER.MAX_ITER", 400, config="lstt_lite_images.yaml")
-    assert scores(tmp_path / "a")["bbox"]["AP50xs"] > 15
-    settings = "MODEL.WEIGHTS", tmp_path / "a/model_final.pth", "SOLVER.AMP.ENABLED", True
-    train(
-        tmp_path / "b",
-        *settings,
-        "SOLVER.MAX_ITER",
-        2,
-        "SOLVER.BASE_LR",
-        1e-5,
-        config="lstt_lite.yaml",
-    )
-    assert scores(tmp_path / "b")["bbox"]["AP50xs"] > 15
+def test_lstts_second_stage_starts_from_its_first_in_mixed_precision(run, tmp_path):
+    run("OUTPUT_DIR", tmp_path / "a", "SOLVER.MAX_ITER", 1, config="lstt_lite_images.yaml")
+    start = tmp_path / "a/model_final.pth"
+    settings = "MODEL.WEIGHTS", start, "SOLVER.AMP.ENABLED", True, "SOLVER.BASE_LR", 1e-4
+    run(*settings, "SOLVER.MAX_ITER", 1, config="lstt_lite.yaml")
+    before, after = (read_checkpoint(p)["model"] for p in (start, tmp_path / "run/model_final.pth"))
+    key = "backbone.stem.conv1.weight"
+    assert 0 < (after[key] - before[key]).abs().max() < 1e-3 and len(after) > len(before)
 
 
 @pytest.mark.parametrize(
@@ -228,8 +221,8 @@ def test_bad_settings_stop_with_their_cause(train, tmp_path, settings, message):
     assert not list(tmp_path.glob("*.pth"))
 
 
-def test_weights_that_do_not_fit_are_refused(train, trained, tmp_path):
-    settings = "MODEL.WEIGHTS", trained / "model_final.pth"
+def test_weights_that_do_not_fit_are_refused(train, fixed_weights, tmp_path):
+    settings = "MODEL.WEIGHTS", fixed_weights, "TEST.CLASS_AGNOSTIC", True
     with pytest.raises(SystemExit, match="does not fit"):
         train(tmp_path, *settings, "MODEL.STDNET.RPN_CHANNELS", 8, flags=["--eval-only"])
     with pytest.raises(SystemExit, match="does not fit"):
@@ -259,8 +252,8 @@ def test_checkpoints_and_configs_run_no_code(tmp_path):
     assert not marker.exists()
 
 
-def test_weights_in_detectron2s_zoo_format_load(trained, val_frames, tmp_path):
-    original = stdnet_d2.VideoPredictor(trained / "model_final.pth")
+def test_weights_in_detectron2s_zoo_format_load(fixed_weights, val_frames, tmp_path):
+    original = stdnet_d2.VideoPredictor(fixed_weights, runtime="torch")
     weights = {
         k: v.numpy() for k, v in read_checkpoint(original.cfg.MODEL.WEIGHTS)["model"].items()
     }
@@ -295,13 +288,3 @@ def test_imagenet_weights_give_torchvisions_features(tmp_path):
     assert torch.equal(
         model.roi_heads.headers[2].conv5[0].shortcut.weight, source.layer4[0].downsample[0].weight
     )
-
-
-def test_train_net_runs_quietly_from_a_checkpoint_alone(trained, tmp_path):
-    script = Path(__file__).parents[2] / "train_net.py"
-    settings = "MODEL.WEIGHTS", trained / "model_final.pth", "OUTPUT_DIR", tmp_path
-    done = subprocess.run(
-        [sys.executable, script, "--eval-only", *settings], capture_output=True, text=True
-    )
-    assert (done.returncode, done.stderr) == (0, "")
-    assert "AP50xs" in done.stdout

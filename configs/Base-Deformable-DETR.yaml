@@ -19,6 +19,7 @@ SOLVER:
   MAX_ITER: 60000
   STEPS: (48000,)
   CLIP_GRADIENTS:
+    CLIP_TYPE: full_model
     ENABLED: True
     CLIP_VALUE: 0.1
   AMP:

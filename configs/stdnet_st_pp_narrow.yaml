@@ -41,6 +41,7 @@ SOLVER:
   MAX_ITER: 6000
   CHECKPOINT_PERIOD: 2000
   CLIP_GRADIENTS:
+    CLIP_TYPE: full_model
     ENABLED: True
     CLIP_VALUE: 5.0
 OUTPUT_DIR: output/stdnet_st_pp_narrow

@@ -41,6 +41,7 @@ SOLVER:
   WARMUP_ITERS: 100
   MAX_ITER: 6500
   CLIP_GRADIENTS:
+    CLIP_TYPE: full_model
     ENABLED: True
     CLIP_VALUE: 5.0
 OUTPUT_DIR: output/halmstad/fpn_R18

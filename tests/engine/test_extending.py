@@ -106,7 +106,7 @@ import numpy, torch._dynamo, detectron2.engine, torch.utils.tensorboard, numba
 
 def host():
     loggers = [logging.root, *logging.root.manager.loggerDict.values()]
-    filters = {logger.name: list(logger.filters) for logger in loggers if vars(logger).get("filters")}
+    filters = {x.name: list(x.filters) for x in loggers if vars(x).get("filters")}
     return list(warnings.filters), filters, signal.getsignal(signal.SIGINT), torch.get_num_threads()
 
 looked_up = []

@@ -16,7 +16,11 @@ def build_optimizer(cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
     if cfg.SOLVER.CLIP_GRADIENTS.ENABLED:
         parameters = [p for group in optimizer.param_groups for p in group["params"]]
         clip = _clipper(cfg.SOLVER.CLIP_GRADIENTS)
-        optimizer.register_step_pre_hook(lambda *_: clip(parameters))
+
+        def before_step(*_: object) -> None:
+            clip(parameters)
+
+        optimizer.register_step_pre_hook(before_step)
     return optimizer
 
 

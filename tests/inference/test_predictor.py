@@ -7,7 +7,7 @@ from detectron2.structures import Boxes, pairwise_iou
 
 from stdnet_d2 import VideoPredictor
 from stdnet_d2.data.synthetic import draw_object
-from stdnet_d2.engine.data.loaders import model_input
+from stdnet_d2.engine.data.batches import model_input
 from stdnet_d2.errors import InputError
 from stdnet_d2.model_zoo import zoo_names
 from stdnet_d2.modeling.stdnet.regions import Regions

@@ -3,13 +3,14 @@
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from detectron2.config import CfgNode, configurable
 from detectron2.layers import ShapeSpec
 from detectron2.modeling import META_ARCH_REGISTRY, Backbone, build_backbone, detector_postprocess
 from detectron2.structures import Boxes, Instances
 from torch import Tensor, nn
 
-from ...data.planes import LOOK_PLANES, ZERO, PlaneWindow
+from ...data.planes import LOOK_PLANES, MULTIPLE, ZERO, PlaneWindow
 from ...inference.cell_maps import detections_in
 from .head import DenseHead
 from .loss import dense_losses
@@ -82,6 +83,8 @@ class STDnetDense(nn.Module):
         if channels == 3:
             image = planes.byte().contiguous().cpu().numpy()
             planes = torch.from_numpy(PlaneWindow(self.distances, live=True).push(image)[0].pixels)
+        else:
+            planes = F.pad(planes, (0, 0, 0, -width % MULTIPLE, 0, -height % MULTIPLE), value=ZERO)
         maps = self.maps(planes[None])[0].detach().float().cpu().numpy()
         found = detections_in(maps, (width, height), self.score_thresh)
         boxes, scores, classes = (torch.from_numpy(c[: self.max_detections]) for c in found[:3])

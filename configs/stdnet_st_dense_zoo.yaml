@@ -1,0 +1,38 @@
+# The recipe of the shipped stdnet_st_lite: generated scenes and real footage, on one GPU.
+_BASE_: stdnet_st_dense.yaml
+DATASETS:
+  # The turret's five clips would be lost among the others' 353, so they count four times.
+  TRAIN:
+    - halmstad_thermal_train
+    - halmstad_visible_train
+    - datasets/hit-uav/train
+    - datasets/drone-turret/train
+    - datasets/drone-turret/train
+    - datasets/drone-turret/train
+    - datasets/drone-turret/train
+  MERGE_CLASSES: True
+INPUT:
+  TRAIN_CROP_SIZE: 192
+  OBJECT_CROP_FRACTION: 0.6
+  DENSE:
+    GENERATED_FRACTION: 0.7
+    PAINTED_FRACTION: 0.4
+    DEGRADED_FRACTION: 0.4
+    ZOOMED_FRACTION: 0.6
+    ZOOM: 2.2
+    ANY_ORIENTATION: True
+    ANY_COLOUR: True
+DATALOADER:
+  NUM_WORKERS: 15
+  SHUFFLE_BUFFER_MB: 40000
+SOLVER:
+  IMS_PER_BATCH: 256
+  BASE_LR: 0.006
+  WEIGHT_DECAY: 0.03
+  WARMUP_ITERS: 300
+  MAX_ITER: 40000
+  CHECKPOINT_PERIOD: 5000
+  AMP:
+    ENABLED: True
+SEED: 0
+OUTPUT_DIR: output/stdnet_st_dense_zoo

@@ -1,0 +1,10 @@
+"""Generated scenes: small objects of any look and speed, among all that is mistaken for them."""
+
+from .chance import Chance
+from .footage import write_scenes
+from .grounds import Photo
+from .objects import Crowd, Sighting
+from .scene import Scene
+from .sensor import Sensor
+
+__all__ = ["Chance", "Crowd", "Photo", "Scene", "Sensor", "Sighting", "write_scenes"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..limits import FRAME_LIMITS, MAX_PIXELS, oversize
+from .packets import container_name
 from .thermal import Window, as_8_bit, window_of
 
 # FFmpeg picks a demuxer by content, whatever the file is called. These read nothing but their own
@@ -106,3 +108,17 @@ def frame_pixels(frame: Any, reformatter: Any) -> np.ndarray:
     else:
         pixels = reformatter.reformat(frame, format="bgr24").to_ndarray()
     return np.rot90(pixels, turns) if (turns := round(frame.rotation / 90)) else pixels
+
+
+def frame_rate(stream: Any) -> float:
+    """Frames a second, or 0. Where frames carry no exact times, FFmpeg's mean is made up."""
+    is_exact = container_name(stream) in ("mov", "matroska", "mpegts")
+    rates = stream.average_rate, stream.guessed_rate
+    return float(next(filter(None, rates if is_exact else rates[::-1]), 0))
+
+
+def pixel_aspect(stream: Any, frame: Any) -> Fraction:
+    """A pixel's width over its height, in the upright frame."""
+    stated = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1
+    aspect = Fraction(stated.numerator, stated.denominator)
+    return 1 / aspect if round(frame.rotation / 90) % 2 else aspect

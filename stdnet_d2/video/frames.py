@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
 
@@ -29,6 +30,15 @@ class FrameSource(ABC):
     @property
     def fps(self) -> float:
         return 30.0
+
+    def seconds(self, index: int) -> float:
+        """When a frame is shown, from the start."""
+        return index / self.fps
+
+    @property
+    def pixel_aspect(self) -> Fraction:
+        """A pixel's width over its height."""
+        return Fraction(1)
 
     @property
     def stated_length(self) -> int | None:

@@ -1,8 +1,8 @@
-"""Frames from a video file: seeking by frame number, and noticing damage."""
+"""Frames from a video file: seeking by frame number, and keeping their numbers past damage."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,101 +11,137 @@ import numpy as np
 
 from ..errors import InputError
 from ..limits import FRAME_LIMITS
-from .decoding import DECODER_OPTIONS, SELF_CONTAINED_FORMATS, ToBgr, frame_pixels, picture_stream
+from ..threads import usable_cores
+from .damage import Damage, End
+from .decoding import (
+    DECODER_OPTIONS,
+    SELF_CONTAINED_FORMATS,
+    ToBgr,
+    frame_pixels,
+    frame_rate,
+    picture_stream,
+    pixel_aspect,
+)
 from .frames import FrameSource, NumberedFrames
+from .numbering import Timeline, numbered_frames
+from .packets import Packets, container_name, has_display_times
 
 _SEEK_STEP = 64  # frames
+_MAX_THREADS = 8  # each holds a frame
 
 
 class VideoFile(FrameSource):
+    """Reading a damaged file gives all the frames that are left, and then an `InputError`."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._to_bgr = ToBgr(self._first_pixels)
 
-    @property
+    @cached_property
     def indices(self) -> Sequence[int]:
-        return range(len(self._timestamps))
+        numbers = self._timeline.numbers
+        has_gaps = len(numbers) and numbers[-1] >= len(numbers)
+        return numbers.tolist() if has_gaps else range(len(numbers))
 
     @cached_property
     def fps(self) -> float:
         with self._open() as stream:
-            return float(stream.average_rate or super().fps)
+            return frame_rate(stream) or super().fps
 
     @property
     def stated_length(self) -> int | None:
         with self._open() as stream:
             seconds = (stream.container.duration or 0) / 1e6
-            return stream.frames or round(seconds * (stream.average_rate or 0)) or None
+            return stream.frames or round(seconds * frame_rate(stream)) or None
+
+    @property
+    def pixel_aspect(self) -> Fraction:
+        with self._open() as stream:
+            return pixel_aspect(stream, next(self._decode(0))[1])
+
+    def seconds(self, index: int) -> float:
+        if not (tick := self._tick):
+            return super().seconds(index)
+        return (self._timeline.time(index) - self._timeline.time(0)) * tick
 
     def read(self, indices: Sequence[int] | None = None) -> NumberedFrames:
         from av.video.reformatter import VideoReformatter
 
         reformatter = VideoReformatter()  # setting one up costs more than converting a frame
-        wanted = None if indices is None else set(indices)
-        if wanted is not None and not wanted:
-            return
-        for index, frame in self._decode(indices[0] if indices else 0):
-            if wanted is None or index in wanted:
+        if indices is None:
+            # The model needs the other half of the cores.
+            for index, frame in self._decode(0, min(usable_cores() // 2, _MAX_THREADS)):
                 yield index, self._to_bgr(frame_pixels(frame, reformatter))
-            if indices and index >= indices[-1]:
-                return
+            return
+        frames = self._decode(indices[0]) if len(indices) else iter(())
+        for wanted in indices:
+            index, frame = next((found for found in frames if found[0] >= wanted), (-1, None))
+            if index != wanted:
+                cause = ": it is lost to damage" * (index > wanted)
+                raise InputError(f"{self.path}: has no frame {wanted + 1}{cause}")
+            yield index, self._to_bgr(frame_pixels(frame, reformatter))
 
     def _first_pixels(self) -> np.ndarray:
         from av.video.reformatter import VideoReformatter
 
         return frame_pixels(next(self._decode(0))[1], VideoReformatter())
 
-    def _decode(self, start: int) -> Iterator[tuple[int, Any]]:
+    def _decode(self, start: int, threads: int = 1) -> Iterator[tuple[int, Any]]:
         """Numbered frames from the last keyframe at or before `start`."""
         with self._open() as stream:
-            seek = start > 0 and _has_display_times(stream) and np.diff(self._timestamps).all()
-            if seek:
-                if start >= len(self._timestamps):
-                    raise InputError(f"{self.path}: has no frame {start + 1}")
-                stream.container.seek(int(self._timestamps[start]), stream=stream)
-            index = -1
-            for frame in self._whole_frames(stream):
-                if seek and index < 0:
-                    index = int(np.searchsorted(self._timestamps, frame.pts)) - 1
-                    if index >= start:
-                        index = -1
-                        break
-                index += 1
-                yield index, frame
-            if index < 0 and seek:  # it landed past the keyframe that `start` needs
-                yield from self._decode(max(start - _SEEK_STEP, 0))
+            stream.codec_context.thread_type = "AUTO"
+            stream.codec_context.thread_count = max(threads, 1)
+            if not (start > 0 and self._tick):
+                yield from self._numbered(stream, sought=False)
                 return
-            if index < 0:
-                raise InputError(f"{self.path}: the video holds no frames")
+            stream.container.seek(self._timeline.time(start), stream=stream)
+            frames = self._numbered(stream, sought=True)
+            if (first := next(frames, None)) and first[0] <= start:
+                yield first
+                yield from frames
+                return
+        yield from self._decode(max(start - _SEEK_STEP, 0))  # it landed past the keyframe needed
 
-    def _whole_frames(self, stream: Any) -> Iterator[Any]:
-        """The decoded frames, and then an error if the file is damaged or ends too early."""
-        import av
-
-        last, longest, torn = None, 0.0, False
-        try:
-            for packet in _decodable(stream):
-                torn = packet.is_corrupt if packet.size else torn
-                for frame in packet.decode():
-                    if last is not None and None not in (frame.time, last.time):
-                        longest = max(longest, frame.time - last.time)
-                    yield (last := frame)
-        except (av.InvalidDataError, av.ArgumentError) as error:
+    def _numbered(self, stream: Any, sought: bool) -> Iterator[tuple[int, Any]]:
+        packets, damage, end = Packets(stream), Damage(), End(stream)
+        index = -1
+        for index, frame in numbered_frames(
+            packets, damage, self.fps, lambda: self._timeline, sought, self._origin is not None
+        ):
+            end.note(index, frame)
+            yield index, frame
+        if sought:
+            return
+        if index < 0:
             if not stream.codec_context.width:  # FFmpeg forgets a size that it has refused
                 cause = f"damaged, or its frames are past the limit of {FRAME_LIMITS}"
-                raise InputError(f"{self.path}: {cause}") from error
-            for last in stream.decode():  # those that the decoder held back for reordering
-                yield last
-            raise InputError(f"{self.path}: cut off or damaged{_after(last)}") from error
-        # A file that is cut short often just ends, with no error from the decoder.
-        if last is not None and (torn or _ends_early(stream, last, longest)):
-            raise InputError(f"{self.path}: cut off{_after(last)}")
+                raise InputError(f"{self.path}: {cause}")
+            raise InputError(f"{self.path}: the video holds no readable frames")
+        damage.cut_off = end.is_early(bool(packets.breaks or damage))
+        if damage:
+            raise InputError(f"{self.path}: {damage.in_words(packets, index)}")
 
     @cached_property
-    def _timestamps(self) -> np.ndarray:
-        """Display time of each frame, from the packets alone: headers often miscount."""
+    def _timeline(self) -> Timeline:
         with self._open() as stream:
-            return np.sort([p.pts or 0 for p in _decodable(stream) if p.size and not p.is_discard])
+            return Timeline.of(stream, self._origin)
+
+    @cached_property
+    def _origin(self) -> int | None:
+        """When a Matroska file's index says that it starts, if that is before its first packet."""
+        with self._open() as stream:
+            if container_name(stream) != "matroska" or not (start := stream.start_time):
+                return None
+            stream.container.seek(0)  # reads the index
+            entries = stream.index_entries
+            return entries[0].timestamp if len(entries) and entries[0].timestamp < start else None
+
+    @cached_property
+    def _tick(self) -> float:
+        """The seconds in a unit of the timeline, or 0 if its times do not tell frames apart."""
+        with self._open() as stream:
+            is_usable = has_display_times(stream) and self._timeline.is_steady
+            return float(stream.time_base) if is_usable and len(self._timeline.times) else 0
 
     @contextmanager
     def _open(self) -> Iterator[Any]:
@@ -132,46 +168,3 @@ class VideoFile(FrameSource):
                 yield picture_stream(container, self.path)
         except av.FFmpegError as error:
             raise InputError(f"{self.path}: cannot read this video: {error.strerror}") from error
-
-
-def _has_display_times(stream: Any) -> bool:
-    """Without them a frame's number is unknown after a seek, so decoding starts from the top."""
-    container = stream.container.format.name
-    in_order = not stream.codec_context.has_b_frames
-    return container.startswith(("mov", "matroska", "mpegts")) or (container == "avi" and in_order)
-
-
-def _decodable(stream: Any) -> Iterator[Any]:
-    """The packets from the next keyframe on. Recordings and seeks may start between keyframes."""
-    timed, key = _has_display_times(stream), None
-    for packet in stream.container.demux(stream):
-        if key is None and packet.is_keyframe:
-            key = packet.pts or 0
-        if key is not None and not (timed and packet.pts is not None and packet.pts < key):
-            yield packet
-
-
-def _after(frame: Any) -> str:
-    return "" if frame is None or frame.time is None else f" after {frame.time:.2f} s"
-
-
-def _ends_early(stream: Any, last: Any, longest_gap: float) -> bool:
-    if last.time is None:
-        return False
-    ended = last.time + (last.duration or 0) * stream.time_base
-    # Reordering moves the stated end by up to two frames. Other containers only estimate it.
-    exact = longest_gap and stream.container.format.name.startswith(("mov", "matroska"))
-    return _stated_end(stream) - ended > 2 * longest_gap + (0.1 if exact else 1.0)
-
-
-def _stated_end(stream: Any) -> float:
-    """When the header says that the picture ends, in seconds; 0 if it does not say."""
-    if clock := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
-        return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3])  # Matroska
-    if stream.container.format.name == "asf":  # it states only its longest stream's end
-        return 0
-    if stream.container.format.name.startswith("matroska") and len(stream.container.streams) == 1:
-        return (stream.container.duration or 0) / 1e6
-    # FFmpeg shortens the duration of a cut-off AVI, but not its count of ticks.
-    ticks = stream.frames if stream.container.format.name == "avi" else stream.duration
-    return float(((stream.start_time or 0) + (ticks or 0)) * stream.time_base)

@@ -11,17 +11,14 @@ import cv2
 import numpy as np
 
 from ..video.camera import CameraTracker, Pose
+from .plane_kernels import BLOCK, TO_LOOK, ZERO, block_means, fill_planes, squash, warp_slightly
 
-ZERO = 128  # a plane's value where nothing differs
 LOOK_PLANES = 3  # brightness and two of colour; one plane for each reference frame follows
 MULTIPLE = 16  # planes are padded to this, at the right and bottom
-_SURROUNDINGS = 8  # px
-_HALF_RANGE = 12  # the difference, in grey levels, that takes half of a plane's range
+_BAND = 8  # rows of blocks of a still that are held as floats at once
+_SLIGHT_WARP = 0.03  # the rotation or zoom up to which `warp_slightly` is the quicker way
 _NEGLIGIBLE_SHIFT = 0.2  # px
 _LOOKAHEAD_PIXELS = 9_000_000  # larger frames are not held back: they would fill the memory
-
-_DIFFERENCES = np.arange(256) - ZERO
-_SQUASH = (ZERO + 139 * _DIFFERENCES / (abs(_DIFFERENCES) + _HALF_RANGE)).round().astype(np.uint8)
 
 
 class Planes(NamedTuple):
@@ -48,9 +45,13 @@ class Moment(NamedTuple):
     def planes(self) -> Planes:
         pose, (height, width) = self.frame.pose, self.image.shape[:2]
         grey = self.frame.pixels
-        references = [aligned(r.pixels, pose.to(r.pose), grey) for r in self.references]
+        if all(reference is self.frame for reference in self.references):
+            pixels = planes_of_still(self.image, len(self.references))
+        else:
+            references = [aligned(r.pixels, pose.to(r.pose), grey) for r in self.references]
+            pixels = planes_of(self.image, references)
         camera = self.previous and _as_affine(self.previous.pose.to(pose), width, height)
-        return Planes(planes_of(self.image, references), (width, height), camera, pose.cut)
+        return Planes(pixels, (width, height), camera, pose.cut)
 
 
 class MomentWindow:
@@ -124,11 +125,14 @@ class PlaneWindow:
 def aligned(reference: np.ndarray, to_reference: np.ndarray, current: np.ndarray) -> np.ndarray:
     """`reference` from the current point of view. What it does not show is taken from `current`."""
     height, width = current.shape[:2]
-    corners = _corners(width, height)
-    if abs(
-        cv2.perspectiveTransform(corners, to_reference) - corners
-    ).max() < _NEGLIGIBLE_SHIFT and (reference.shape == current.shape):
-        return reference
+    if reference.shape == current.shape:
+        corners = _corners(width, height)
+        shifts = (cv2.perspectiveTransform(corners, to_reference) - corners)[0]
+        if abs(shifts).max() < _NEGLIGIBLE_SHIFT:
+            return reference
+        if current.ndim == 2 and abs(shifts[1::2] - shifts[::2]).max() < _SLIGHT_WARP * width:
+            arrays = reference, to_reference.astype(float), current
+            return warp_slightly(*map(np.ascontiguousarray, arrays))
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpPerspective(
         reference, to_reference, (width, height), current.copy(), flags, cv2.BORDER_TRANSPARENT
@@ -137,21 +141,48 @@ def aligned(reference: np.ndarray, to_reference: np.ndarray, current: np.ndarray
 
 def planes_of(image: np.ndarray, references: Sequence[np.ndarray]) -> np.ndarray:
     """From a BGR image and grey references that are aligned with it."""
-    height, width = image.shape[:2]
-    colours = cv2.cvtColor(image, cv2.COLOR_BGR2YCrCb)
-    blocks = -(-width // _SURROUNDINGS), -(-height // _SURROUNDINGS)
-    around = cv2.blur(cv2.resize(colours, blocks, interpolation=cv2.INTER_AREA), (3, 3))
-    look = cv2.addWeighted(colours, 1, cv2.resize(around, (width, height)), -1, ZERO)
+    image = np.ascontiguousarray(image)
     grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
-    changes = [
-        cv2.addWeighted(grey, 1, reference, -1, ZERO - _exposure_change(grey, reference))
-        for reference in references
-    ]
-    pixels = cv2.LUT(cv2.merge([*cv2.split(look), *changes]), _SQUASH)
-    if height % MULTIPLE or width % MULTIPLE:
-        padding = (0, -height % MULTIPLE), (0, -width % MULTIPLE), (0, 0)
-        return np.pad(pixels, padding, constant_values=ZERO)
-    return pixels
+    around = _surroundings(block_means(image)).transpose(2, 0, 1)
+    _, down, across = around.shape
+    around = cv2.resize(around.reshape(-1, across), (across * BLOCK, 3 * down)).reshape(3, down, -1)
+    exposures = np.array([_exposure_change(grey, r) for r in references], np.float32)
+    planes = _padded_planes(image, len(references))
+    fill_planes(
+        planes, image, around, grey, tuple(map(np.ascontiguousarray, references)), exposures
+    )
+    return planes
+
+
+def planes_of_still(image: np.ndarray, references: int) -> np.ndarray:
+    """`planes_of` where nothing has changed. Loading its compiled code takes longer than this."""
+    height, width = image.shape[:2]
+    planes = _padded_planes(image, references)
+    planes[:] = ZERO
+    rows, columns = np.arange(0, height, BLOCK), np.arange(0, width, BLOCK)
+    sums = np.add.reduceat(np.add.reduceat(image, rows, dtype=np.uint16), columns, axis=1)
+    areas = np.outer(np.diff(rows, append=height), np.diff(columns, append=width))
+    around = _surroundings((sums / areas[..., None]).astype(np.float32))
+    for first in range(0, len(rows), _BAND):
+        top, skipped = first * BLOCK, min(first, 1)
+        band = image[top : top + _BAND * BLOCK].astype(np.float32)
+        near = cv2.resize(around[first - skipped : first + _BAND + 1], None, fx=BLOCK, fy=BLOCK)
+        look = cv2.transform(band, TO_LOOK) - near[skipped * BLOCK :][: len(band), :width]
+        planes[top : top + len(band), :width, :LOOK_PLANES] = squash(look)
+    return planes
+
+
+def _surroundings(means: np.ndarray) -> np.ndarray:
+    return cv2.blur(cv2.transform(means, TO_LOOK), (3, 3))
+
+
+def _padded_planes(image: np.ndarray, references: int) -> np.ndarray:
+    """Room for the planes of `image`. Only the padding is filled in."""
+    height, width = image.shape[:2]
+    shape = height + -height % MULTIPLE, width + -width % MULTIPLE, LOOK_PLANES + references
+    planes = np.empty(shape, np.uint8)
+    planes[height:] = planes[:, width:] = ZERO
+    return planes
 
 
 def _exposure_change(grey: np.ndarray, reference: np.ndarray) -> int:

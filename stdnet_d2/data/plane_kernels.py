@@ -1,0 +1,140 @@
+"""The arithmetic of planes.py, compiled. Each loop over x is written so that it vectorises."""
+
+import numpy as np
+
+from ..jit import jit
+
+ZERO = 128  # a plane's value where nothing differs
+BLOCK = 8  # px: surroundings are the mean of 3×3 such blocks
+# From blue, green and red to brightness, redness and blueness: Y, Cr and Cb.
+TO_LOOK = np.array(
+    [[0.114, 0.587, 0.299], [-0.0813, -0.4187, 0.5], [0.5, -0.3313, -0.1687]], np.float32
+)
+_HALF_RANGE = np.float32(12)  # the difference, in grey levels, that takes half of a plane's range
+_GAIN, _ZERO, _HIGHEST = np.float32(139), np.float32(ZERO), np.float32(127)
+_RUN = 64  # pixels that are warped at once
+
+
+def squash(difference: np.ndarray) -> np.ndarray:
+    """From float32 grey levels to a plane's values. Small differences get most of the range."""
+    difference = np.minimum(np.maximum(np.rint(difference), -_ZERO), _HIGHEST)
+    return np.rint(_GAIN * difference / (np.abs(difference) + _HALF_RANGE) + _ZERO)
+
+
+_squash = jit(squash, fastmath=True)
+
+
+@jit
+def block_means(image: np.ndarray) -> np.ndarray:
+    """(H, W, 3) uint8 -> the float32 mean of each block. The last blocks may be smaller."""
+    height, width = image.shape[:2]
+    means = np.empty((-(-height // BLOCK), -(-width // BLOCK), 3), np.float32)
+    rows, sums = image.reshape(height, width * 3), np.empty(width * 3, np.uint16)
+    for i in range(len(means)):
+        band = rows[i * BLOCK : (i + 1) * BLOCK]
+        sums[:] = 0
+        for row in band:
+            for x in range(len(sums)):
+                sums[x] += row[x]
+        for j in range(means.shape[1]):
+            columns = min(BLOCK, width - j * BLOCK)
+            for c in range(3):
+                total = 0
+                for x in range(j * BLOCK, j * BLOCK + columns):
+                    total += sums[np.uintp(3 * x + c)]
+                means[i, j, c] = total / (columns * len(band))
+    return means
+
+
+@jit(fastmath=True)
+def fill_planes(
+    planes: np.ndarray,
+    image: np.ndarray,
+    around: np.ndarray,
+    grey: np.ndarray,
+    references: tuple[np.ndarray, ...],
+    exposures: np.ndarray,
+) -> None:
+    """Write the top left of (H', W', 3 + references) `planes`, a row at a time.
+
+    Args:
+        around: (3, blocks down, W') the look of the surroundings, not yet enlarged downwards.
+        references: a tuple, so that their number is known to the compiler.
+        exposures: by how much the frame is brighter than each reference.
+    """
+    height, width = grey.shape
+    count = 3 + len(references)
+    rows, colours = np.empty((count, width), np.uint8), np.empty((3, width), np.uint8)
+    blue, green, red = colours[0], colours[1], colours[2]
+    for y in range(height):
+        pixels = image[y].reshape(-1)
+        for x in range(width):
+            blue[x], green[x], red[x] = pixels[3 * x], pixels[3 * x + 1], pixels[3 * x + 2]
+
+        place = max((y + 0.5) / BLOCK - 0.5, 0)
+        share = np.float32(place % 1)
+        for c in range(3):
+            above = around[c, int(place)]
+            below = around[c, min(int(place) + 1, around.shape[1] - 1)]
+            row, (b, g, r) = rows[c], TO_LOOK[c]
+            for x in range(width):
+                look = b * np.float32(blue[x]) + g * np.float32(green[x]) + r * np.float32(red[x])
+                row[x] = np.int32(_squash(look - above[x] - share * (below[x] - above[x])))
+
+        for i in range(len(references)):
+            now, then, row, exposure = grey[y], references[i][y], rows[3 + i], exposures[i]
+            for x in range(width):
+                row[x] = np.int32(_squash(np.float32(now[x]) - np.float32(then[x]) - exposure))
+
+        pixels = planes[y].reshape(-1)
+        for x in range(width):
+            for c in range(count):
+                pixels[x * count + c] = rows[c, x]
+
+
+@jit(fastmath=True)
+def warp_slightly(
+    reference: np.ndarray, to_reference: np.ndarray, current: np.ndarray
+) -> np.ndarray:
+    """Bilinear `warpPerspective` of a grey image, with `current` wherever it shows nothing.
+
+    Where a mapping is nearly a shift, long runs of pixels come from one pair of rows, side by
+    side. Those are read as vectors, where a general warp gathers four values for each pixel.
+    """
+    height, width = current.shape
+    source, shown = reference.reshape(-1), current.reshape(-1)
+    warped = np.empty(height * width + _RUN, np.uint8)  # a run is written whole, then overwritten
+    (a, b, c), (d, e, f), (g, h, i) = to_reference
+    for y in range(height):
+        x = 0
+        while x < width:
+            w = 1 / (g * x + h * y + i)
+            u, v = (a * x + b * y + c) * w, (d * x + e * y + f) * w
+            start = int(v) * width + int(u)
+            if not (0 <= u < width - 1 and 0 <= v < height - 1):
+                warped[y * width + x] = shown[y * width + x]
+                x += 1
+                continue
+            right, down = np.float32(u - int(u)), np.float32(v - int(v))
+            drift_right, drift_down = np.float32((a - g * u) * w - 1), np.float32((d - g * v) * w)
+            length = min(_RUN, len(source) - start - width - 1)
+            top, bottom = source[start:], source[start + width :]
+            run = warped[y * width + x :]
+            for k in range(length):
+                across = right + np.float32(np.int32(k)) * drift_right
+                upper = np.float32(top[k]) + across * (np.float32(top[k + 1]) - np.float32(top[k]))
+                lower = np.float32(bottom[k]) + across * (
+                    np.float32(bottom[k + 1]) - np.float32(bottom[k])
+                )
+                value = upper + (down + np.float32(np.int32(k)) * drift_down) * (lower - upper)
+                run[k] = np.int32(value + np.float32(0.5))
+            valid = min(_steps_in_cell(right, drift_right), _steps_in_cell(down, drift_down))
+            x += min(valid, length, width - 1 - int(u))
+    return warped[: height * width].reshape(height, width)
+
+
+@jit(fastmath=True)
+def _steps_in_cell(fraction: np.float32, drift: np.float32) -> int:
+    """For how many steps `fraction` stays from 0 to 1, up to a run's length."""
+    room = 1 - fraction if drift > 0 else fraction
+    return _RUN if room >= _RUN * abs(drift) else int(room / abs(drift)) + 1

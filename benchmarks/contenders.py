@@ -16,8 +16,8 @@ from yolo_peer import yolo
 
 from stdnet_d2 import VideoPredictor, load_config
 from stdnet_d2.engine.checkpoints.checkpointer import Checkpointer
+from stdnet_d2.host import prepare_process
 from stdnet_d2.linking import FrameDetections, History, TrackLinker, Tracks, TubeletLinker
-from stdnet_d2.modeling.tuning import reuse_large_buffers
 
 Step = Callable[[np.ndarray], object]
 SCRATCH = Path("output/benchmarks")
@@ -74,7 +74,7 @@ def stdnet_with_load(objects: int) -> Step:
 
 def cascade_rcnn(reuse_buffers: bool = False) -> Step:
     if reuse_buffers:
-        reuse_large_buffers()
+        prepare_process()
     ours = load_config("Base-Video.yaml")
     cfg, zoo = get_cfg(), Path(detectron2.__file__).parent / "model_zoo/configs"
     cfg.merge_from_file(str(zoo / "Misc/cascade_mask_rcnn_R_50_FPN_1x.yaml"))
@@ -90,7 +90,7 @@ def transformers_detr(reuse_buffers: bool = False) -> Step:
     from transformers import DeformableDetrConfig, DeformableDetrForObjectDetection, ResNetConfig
 
     if reuse_buffers:
-        reuse_large_buffers()
+        prepare_process()
     backbone = ResNetConfig(out_features=["stage2", "stage3", "stage4"])
     config = DeformableDetrConfig(backbone_config=backbone, num_labels=10)
     device = "cuda" if torch.cuda.is_available() else "cpu"

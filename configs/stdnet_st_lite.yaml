@@ -2,6 +2,7 @@
 # Set DATASETS.TRAIN and TEST.
 _BASE_: stdnet_st_pp_narrow.yaml
 MODEL:
+  META_ARCHITECTURE: STDnetLite
   PIXEL_MEAN: [128., 128., 128.]
   PIXEL_STD: [58., 58., 58.]
   RESNETS:

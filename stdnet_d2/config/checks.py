@@ -17,6 +17,7 @@ _CHOICES = {
     "MODEL.LINKING.METHOD": ("tubelets", "tracks"),
     "MODEL.LINKING.AFFINITY": ("iou", "correlation"),
     "MODEL.LSTT.SAMPLER": ("progressive", "uniform", "random"),
+    "MODEL.LSTT.MOTION_INPUT": ("differences", "maps"),
     "MODEL.RPN.BBOX_REG_LOSS_TYPE": ("smooth_l1", "giou"),
     "MODEL.ROI_BOX_HEAD.BBOX_REG_LOSS_TYPE": ("smooth_l1", "giou"),
     "MODEL.RESNETS.NORM": ("BN", "FrozenBN", "GN", "SyncBN", "nnSyncBN", "naiveSyncBN", "LN", ""),
@@ -55,6 +56,7 @@ _POSITIVE = (
     "SOLVER.CHECKPOINT_PERIOD",
     "SOLVER.IMS_PER_BATCH",
     "MODEL.LSTT.HEADS",
+    "MODEL.LSTT.AGGREGATION_LAYERS",
     "MODEL.STDNET.MAX_REGIONS",
     "MODEL.LINKING.LENGTH",
 )
@@ -72,6 +74,7 @@ _NOT_NEGATIVE = (
 def check_config(cfg: CfgNode) -> None:
     settings = dict(flatten(cfg))
     registered = {key: sorted(name for name, _ in names) for key, names in _REGISTRIES.items()}
+    registered["MODEL.PROPOSAL_GENERATOR.NAME"].append("RegionRPN")  # STDnet builds it itself
     for key, choices in {**_CHOICES, **registered}.items():
         if settings[key] not in choices:
             yours = ", or import the module that registers yours" * (key in registered)

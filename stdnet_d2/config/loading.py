@@ -15,6 +15,7 @@ from ..errors import InputError
 from .checks import check_config, leaves
 from .files import CONFIGS, Settings, flatten, parse_settings, read_layers
 from .keys import AddConfig, default_config
+from .migrations import migrate
 
 # Values that a `_BASE_` may not pass on, because whoever reads the config would not see them.
 _NOT_INHERITED = {
@@ -77,6 +78,7 @@ def with_overrides(cfg: CfgNode, overrides: Sequence[str]) -> CfgNode:
         raise InputError(f"settings come in KEY VALUE pairs, but got: {' '.join(overrides)}")
     for key, value in zip(overrides[::2], overrides[1::2], strict=True):
         _set(cfg, key, value, chosen=True)
+    migrate(cfg)
     check_config(cfg)
     return cfg
 

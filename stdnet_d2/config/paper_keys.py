@@ -26,16 +26,18 @@ def add_stdnet_keys(cfg: CfgNode) -> None:
     stdnet.PROPOSAL_SCORE_THRESH = 0.05
     # The IoU from which a box votes on a detection's position.
     stdnet.VOTE_THRESH = 0.5
+    # The headers give each class its own box, as Faster R-CNN's do. Needs CLASSES_COMPETE False.
+    stdnet.BOXES_BY_CLASS = False
+    # conv1 and conv2 are one 3×3 convolution each. ImageNet weights then do not fit.
+    stdnet.LIGHT_STEM = False
 
-    # The keys below go past the paper, and are off by default.
+    # The keys below are STDnetLite's.
     # "anchors" is the paper's RPN and headers. "cells" predicts boxes from each region's cells.
     stdnet.HEAD = "anchors"
     # The width of the branch that finds objects larger than a region; 0 has none.
     stdnet.COARSE_CHANNELS = 0
     # Keep every region above the threshold, also past MAX_REGIONS.
     stdnet.CROWDS = False
-    # conv1 and conv2 are one 3×3 convolution each. ImageNet weights then do not fit.
-    stdnet.LIGHT_STEM = False
 
 
 def add_linking_keys(cfg: CfgNode) -> None:

@@ -5,6 +5,7 @@ import logging
 from detectron2.config import CfgNode
 
 from ..config.loading import chosen_keys
+from ..config.paper_keys import REGION_MODELS
 from ..data.anchors import fit_anchors
 from ..errors import InputError
 from ..structures import BoxTable, Dataset
@@ -40,7 +41,7 @@ def fit_config(cfg: CfgNode, dataset: Dataset) -> CfgNode:
     )
     if not len(sizes):
         raise InputError(f"{dataset.name}: has no labelled object to train on")
-    if cfg.MODEL.META_ARCHITECTURE == "STDnet":
+    if cfg.MODEL.META_ARCHITECTURE in REGION_MODELS:
         stdnet = cfg.MODEL.STDNET
         fits = sizes.max(axis=1) <= stdnet.REGION_SIZE
         if not stdnet.COARSE_CHANNELS:

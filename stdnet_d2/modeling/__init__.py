@@ -2,7 +2,8 @@
 
 from .dense import STDnetDense
 from .ignore_aware_rcnn import IgnoreAwareRCNN
+from .lite import STDnetLite
 from .lstt import LSTT
 from .stdnet import STDnet
 
-__all__ = ["LSTT", "IgnoreAwareRCNN", "STDnet", "STDnetDense"]
+__all__ = ["LSTT", "IgnoreAwareRCNN", "STDnet", "STDnetDense", "STDnetLite"]

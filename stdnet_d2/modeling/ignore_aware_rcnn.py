@@ -6,29 +6,38 @@ The baselines and the pre-training stage use it. Its weights and its inference a
 from typing import Any
 
 import torch
+import torch.nn.functional as F
+from detectron2.config import CfgNode
 from detectron2.modeling import META_ARCH_REGISTRY, PROPOSAL_GENERATOR_REGISTRY, GeneralizedRCNN
 from detectron2.modeling.proposal_generator import RPN
-from detectron2.structures import Boxes, Instances, pairwise_iou
+from detectron2.structures import Boxes, Instances
 from torch import Tensor
+from torchvision.ops import box_iou
+
+from ..errors import InputError
+
+_IGNORED = -1  # the class of an ignore region
 
 
 def _best_iou(boxes: Boxes, others: Boxes) -> Tensor:
     if not len(others):
         return boxes.tensor.new_zeros(len(boxes))
-    return pairwise_iou(boxes, others).amax(1)
+    return box_iou(boxes.tensor, others.tensor).amax(1)
 
 
 @PROPOSAL_GENERATOR_REGISTRY.register()
 class IgnoreAwareRPN(RPN):
-    """Takes, for each image, a pair of its objects and its ignored boxes."""
+    """The stock RPN, for which an instance of class -1 is an ignore region."""
 
     def label_and_sample_anchors(
-        self, anchors: list[Boxes], targets: list[tuple[Instances, Boxes]]
+        self, anchors: list[Boxes], gt_instances: list[Instances]
     ) -> tuple[list[Tensor], list[Tensor]]:
-        labels, goals = super().label_and_sample_anchors(anchors, [pair[0] for pair in targets])
+        objects = [image[image.gt_classes != _IGNORED] for image in gt_instances]
+        labels, goals = super().label_and_sample_anchors(anchors, objects)
         every_anchor = Boxes.cat(anchors)
-        for image_labels, (_, ignored) in zip(labels, targets, strict=True):
+        for image_labels, image in zip(labels, gt_instances, strict=True):
             negative = torch.where(image_labels == 0)[0]
+            ignored = image.gt_boxes[image.gt_classes == _IGNORED]
             image_labels[negative[_best_iou(every_anchor[negative], ignored) > 0]] = -1
         return labels, goals
 
@@ -37,6 +46,16 @@ class IgnoreAwareRPN(RPN):
 class IgnoreAwareRCNN(GeneralizedRCNN):
     """Goes with `IgnoreAwareRPN`, and with any of Detectron2's ROI heads."""
 
+    @classmethod
+    def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
+        parts = super().from_config(cfg)
+        if not isinstance(parts["proposal_generator"], IgnoreAwareRPN):
+            raise InputError(
+                "MODEL.PROPOSAL_GENERATOR.NAME: IgnoreAwareRCNN needs IgnoreAwareRPN, "
+                f"not {cfg.MODEL.PROPOSAL_GENERATOR.NAME}"
+            )
+        return parts
+
     def forward(self, batched_inputs: list[dict[str, Any]]) -> Any:
         if not self.training:
             return self.inference(batched_inputs)
@@ -44,9 +63,9 @@ class IgnoreAwareRCNN(GeneralizedRCNN):
         features = self.backbone(images.tensor)
         objects = [x["instances"].to(self.device) for x in batched_inputs]
         ignored = [Boxes(x.get("ignore_boxes", [])).to(self.device) for x in batched_inputs]
-        targets = list(zip(objects, ignored, strict=True))
-        proposals, rpn_losses = self.proposal_generator(images, features, targets)
-        usable = [self._usable(p, *pair) for p, pair in zip(proposals, targets, strict=True)]
+        both = list(map(_with_ignored, objects, ignored))
+        proposals, rpn_losses = self.proposal_generator(images, features, both)
+        usable = list(map(self._usable, proposals, objects, ignored))
         return {**rpn_losses, **self.roi_heads(images, features, usable, objects)[1]}
 
     def _usable(self, proposals: Instances, objects: Instances, ignored: Boxes) -> Instances:
@@ -55,3 +74,11 @@ class IgnoreAwareRCNN(GeneralizedRCNN):
         return proposals[
             (_best_iou(boxes, ignored) == 0) | (_best_iou(boxes, objects.gt_boxes) >= on_object)
         ]
+
+
+def _with_ignored(objects: Instances, ignored: Boxes) -> Instances:
+    return Instances(
+        objects.image_size,
+        gt_boxes=Boxes.cat([objects.gt_boxes, ignored]),
+        gt_classes=F.pad(objects.gt_classes, (0, len(ignored)), value=_IGNORED),
+    )

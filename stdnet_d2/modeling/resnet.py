@@ -35,13 +35,13 @@ def build_stem(cfg: CfgNode, input_shape: ShapeSpec) -> BasicStem:
     return BasicStem(input_shape.channels, resnets.STEM_OUT_CHANNELS, resnets.NORM)
 
 
-def build_stage(cfg: CfgNode, stage: int, stride: int = 1) -> list[nn.Module]:
-    """The residual blocks of conv2, 3, 4 or 5."""
+def build_stage(cfg: CfgNode, stage: int, stride: int = 1, in_channels: int = 0) -> list[nn.Module]:
+    """The residual blocks of conv2, 3, 4 or 5. By default they follow the stage before."""
     resnets = cfg.MODEL.RESNETS
     before, width = [resnets.STEM_OUT_CHANNELS, *resnets.STAGE_CHANNELS][stage - 2 : stage]
     count = resnets.STAGE_BLOCKS[stage - 2]
     shape = {
-        "in_channels": before,
+        "in_channels": in_channels or before,
         "out_channels": width,
         "norm": resnets.NORM,
         "stride_per_block": [stride] + [1] * (count - 1),

@@ -8,6 +8,9 @@ import torch
 from detectron2.utils import comm
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
+from torchvision.ops import box_iou
+
+_PAIRS_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Targets:
         count = (classes >= 0).sum()
         if comm.get_world_size() > 1:
             torch.distributed.all_reduce(count)
-        ignored = torch.cat([ignored, boxes * too_large], dim=1)
+        ignored = torch.cat([ignored, (boxes * too_large)[:, too_large[..., 0].any(0)]], dim=1)
         return cls(
             boxes * ~too_large, classes, ignored, scores, count.clamp(min=1) / comm.get_world_size()
         )
@@ -47,6 +50,23 @@ class Targets:
     def __getitem__(self, images: Tensor) -> "Targets":
         boxes, classes = self.boxes[images], self.classes[images]
         return Targets(boxes, classes, self.ignored[images], self.scores[images], self.count)
+
+    def touching(self, image: Tensor, windows: Tensor) -> "Targets":
+        """For each of the (B, 4) windows in its (B,) image, only the boxes that touch it.
+
+        A crowd has about as many regions as objects, so all pairs would not fit in memory.
+        """
+        (own, real), (ignored, is_ignored) = (
+            _touching(boxes, image, windows) for boxes in (self.boxes, self.ignored)
+        )
+        image = image[:, None]
+        return Targets(
+            self.boxes[image, own] * real[..., None],
+            self.classes[image, own].masked_fill(~real, -1),
+            self.ignored[image, ignored] * is_ignored[..., None],
+            self.scores[image, own],
+            self.count,
+        )
 
     def with_sides(self, shortest: float, longest: float) -> "Targets":
         """Only the objects whose longer side is in that range. The others become background.
@@ -67,25 +87,30 @@ class Targets:
 
     def iou(self, boxes: Tensor) -> Tensor:
         """(N, K, 4) -> (N, K, G)."""
-        shared = _intersection(boxes, self.boxes)
-        union = _area(boxes)[:, :, None] + _area(self.boxes)[:, None] - shared
-        return shared / union.clamp(min=1e-6)
+        return _iou(boxes, self.boxes)
 
     def touches_ignored(self, boxes: Tensor) -> Tensor:
         """(N, K, 4) -> (N, K)."""
-        return (_intersection(boxes, self.ignored) > 0).any(2)
+        return (_iou(boxes, self.ignored) > 0).any(2)
 
 
 def _longer_side(boxes: Tensor) -> Tensor:
     return (boxes[..., 2:] - boxes[..., :2]).amax(-1)
 
 
-def _area(boxes: Tensor) -> Tensor:
-    return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+def _iou(a: Tensor, b: Tensor) -> Tensor:
+    return torch.vmap(box_iou)(a, b).nan_to_num_(0)  # two boxes without area give 0 / 0
 
 
-def _intersection(a: Tensor, b: Tensor) -> Tensor:
-    a, b = a[:, :, None], b[:, None]
-    width = torch.minimum(a[..., 2], b[..., 2]) - torch.maximum(a[..., 0], b[..., 0])
-    height = torch.minimum(a[..., 3], b[..., 3]) - torch.maximum(a[..., 1], b[..., 1])
-    return width.clamp_(min=0) * height.clamp_(min=0)
+def _touching(boxes: Tensor, image: Tensor, windows: Tensor) -> tuple[Tensor, Tensor]:
+    """(B, G') columns of the (N, G, 4) boxes, in order and padded, and which are no padding."""
+    rows_at_once = max(_PAIRS_AT_ONCE // boxes.shape[1], 1)
+    pairs = []
+    for rows in torch.arange(len(image), device=image.device).split(rows_at_once):
+        row, column = torch.where(_iou(windows[rows, None], boxes[image[rows]])[:, 0] > 0)
+        pairs.append((rows[row], column))
+    row, column = map(torch.cat, zip(*pairs, strict=True))
+    slot = torch.arange(len(row), device=row.device) - torch.searchsorted(row, row)
+    columns = row.new_full((len(image), int(slot.max()) + 1 if len(row) else 1), -1)
+    columns[row, slot] = column
+    return columns, columns >= 0

@@ -1,8 +1,6 @@
 """The inference form of a model: folded norms, fused channels-last convolutions, and bf16."""
 
 import copy
-import ctypes
-import platform
 
 import torch
 import torch.nn.functional as F
@@ -11,36 +9,38 @@ from detectron2.modeling.backbone.resnet import BasicBlock, BasicStem, Bottlenec
 from llvmlite.binding import get_host_cpu_features
 from torch import Tensor, nn
 
-from ..ops.winograd import winograd_convolution, winograd_weight
+from ..ops.backend import uses_onednn
 from .lstt import LSTT
 from .lstt.packed_linear import pack_linear_layers
 from .stdnet import STDnet
+from .stdnet.backbone import STDnetBackbone
 
 _BATCH_NORMS = (nn.BatchNorm2d, nn.SyncBatchNorm, FrozenBatchNorm2d)
-_WINOGRAD_CHANNELS = 128  # with fewer, the transforms cost as much as they save
-_WINOGRAD_CELLS = 256  # with fewer, reading its four times larger weights does
 
 
 def tune_for_inference(model: nn.Module, precision: str = "auto") -> nn.Module:
     """A faster copy of `model` for inference alone. `precision` is a value of TEST.PRECISION."""
     if precision == "plain":
         return model
-    reuse_large_buffers()
+    weight = next(model.parameters())
     if precision == "auto":
-        precision = "bf16" if has_native_bf16(next(model.parameters()).device) else "fp32"
-    # Only our models are written to keep scores and boxes in fp32 around bf16 layers.
-    bf16 = precision == "bf16" and isinstance(model, STDnet | LSTT)
+        precision = "bf16" if has_native_bf16(weight.device) else "fp32"
+    bf16 = precision == "bf16" and _takes_bf16(model)
     tuned = copy.deepcopy(model)
-    if isinstance(tuned, LSTT):
-        tuned.bf16_inference = bf16
     with torch.no_grad():
         tuned = _fuse(tuned, torch.bfloat16 if bf16 else torch.float32)
-        on_cpu = next(model.parameters()).is_cpu and torch.backends.mkldnn.is_available()
-        if on_cpu and not bf16 and isinstance(tuned, STDnet | LSTT):
-            use_winograd(tuned)
-            if isinstance(tuned, LSTT):
-                pack_linear_layers(tuned)
+    if isinstance(tuned, LSTT):
+        tuned.bf16_inference = bf16
+        if not bf16 and uses_onednn(weight):
+            for part in filter(None, (tuned.encoder, tuned.alignment, tuned.decoder)):
+                pack_linear_layers(part)
     return tuned.eval()
+
+
+def _takes_bf16(model: nn.Module) -> bool:
+    """Only our own layers are written to keep scores and boxes in fp32 around bf16 ones."""
+    own_stdnet = isinstance(model, STDnet) and type(model.backbone) is STDnetBackbone
+    return own_stdnet or isinstance(model, LSTT)
 
 
 def has_native_bf16(device: torch.device) -> bool:
@@ -50,15 +50,6 @@ def has_native_bf16(device: torch.device) -> bool:
         return device.type == "cpu" and bool(get_host_cpu_features().get("avx512bf16"))
     except RuntimeError:  # LLVM does not know this processor
         return False
-
-
-def reuse_large_buffers() -> None:
-    """Have glibc keep freed memory. By default it faults in every feature map page by page."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4  # M_* of malloc.h
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(mmap_max, 0)
-        mallopt(trim_threshold, 2**31 - 1)
 
 
 class FusedConv(nn.Module):
@@ -77,10 +68,8 @@ class FusedConv(nn.Module):
         self.groups = conv.groups
         self.weight = weight.detach().to(dtype).contiguous(memory_format=torch.channels_last)
         self.bias = bias.detach().to(dtype)
-        self.onednn = (
-            weight.is_cpu
-            and torch.backends.mkldnn.is_available()
-            and (dtype == torch.float32 or has_native_bf16(weight.device))
+        self.onednn = uses_onednn(weight) and (
+            dtype == torch.float32 or has_native_bf16(weight.device)
         )
         self.packed: Tensor | None = None
 
@@ -125,36 +114,6 @@ class FusedBlock(nn.Module):
                 self.last.weight.dtype, copy=self.first, memory_format=torch.channels_last
             )
         return self.last(self.body(x), residual)
-
-
-class WinogradConv(nn.Module):
-    """A 3×3 `FusedConv` with ReLU, in a quarter of the products."""
-
-    def __init__(self, conv: FusedConv) -> None:
-        super().__init__()
-        self.direct, self.weight = conv, winograd_weight(conv.weight)
-
-    def forward(self, x: Tensor) -> Tensor:
-        count, channels, height, width = x.shape
-        if count * height * width < _WINOGRAD_CELLS:
-            return self.direct(x)
-        # One tall map, with a row of zeros between two images.
-        tall = F.pad(x.permute(0, 2, 3, 1), (0, 0, 0, 0, 0, 1)).reshape(-1, width, channels)[:-1]
-        maps = winograd_convolution(tall, self.weight)
-        maps = maps.unfold(0, height, height + 1).permute(0, 3, 1, 2)
-        return (maps + self.direct.bias).relu_().permute(0, 3, 1, 2)
-
-
-def use_winograd(tuned: nn.Module) -> None:
-    """For fp32 on a CPU."""
-    for block in [m for m in tuned.modules() if isinstance(m, FusedBlock)]:
-        for place, conv in enumerate(block.body):
-            if not isinstance(conv, FusedConv):
-                continue
-            plain = (*conv.stride, *conv.dilation, *conv.padding, conv.groups) == (1,) * 7
-            wide = min(conv.weight.shape[:2]) >= _WINOGRAD_CHANNELS
-            if plain and wide and conv.weight.shape[2:] == (3, 3):
-                block.body[place] = WinogradConv(conv)
 
 
 def _fuse(module: nn.Module, dtype: torch.dtype, first: bool = True) -> nn.Module:

@@ -1,19 +1,33 @@
-"""Which form of an op runs: a Triton kernel, a Numba loop, or plain PyTorch."""
+"""Which form of an op runs: a Triton kernel, a Numba loop, a oneDNN call or plain PyTorch."""
 
 import os
+import shutil
+import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
+
+def _can_build_launchers() -> bool:
+    """Triton compiles a small C extension for Python before it launches anything."""
+    compilers = [os.environ["CC"]] if "CC" in os.environ else ["gcc", "clang"]
+    headers = Path(sysconfig.get_path("include"), "Python.h")
+    return any(map(shutil.which, compilers)) and headers.is_file()
+
+
 _TRITON = (
     torch.__version__ >= "2.10"  # the first to come with Triton 3.6, which the kernels are for
     and find_spec("triton") is not None
     and os.environ.get("STDNET_D2_TRITON") != "0"
+    and _can_build_launchers()
 )
+# The oneDNN calls are private to PyTorch, so they serve only the versions that they were tested on.
+_ONEDNN = "2.10" <= torch.__version__ < "2.12" and torch.backends.mkldnn.is_available()
 _TRITON_DTYPES = torch.float32, torch.float16, torch.bfloat16
 _plain = False
 
@@ -24,6 +38,10 @@ def uses_triton(tensor: Tensor) -> bool:
 
 def uses_numba(tensor: Tensor) -> bool:
     return not _plain and tensor.is_cpu
+
+
+def uses_onednn(tensor: Tensor) -> bool:
+    return _ONEDNN and tensor.is_cpu
 
 
 def triton_runs_on(device: torch.device) -> bool:

@@ -5,29 +5,29 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit, prange
-from numpy import int32, uint64
+from numba import prange
+from numpy import int32, int64, uint64
 from torch import Tensor
 
+from ..jit import jit
 from .numba_rows import sum_rows
-from .numba_threads import use_torch_threads
+from .numba_threads import usable_threads
 
 # Reordered sums vectorise. NaN keeps its meaning, because the bounds test relies on it.
 _FAST = {"reassoc", "contract"}
-_QUERIES_PER_TASK = 32
 
 
 def forward(shapes: Sequence[int], *inputs: Tensor) -> Tensor:
     value, _, _, weights = inputs = _widened(*inputs)
     output = value.new_empty(*weights.shape[:3], value.shape[3])
-    _run(_forward, shapes, *inputs, output)
+    _run(_forward, _forward_in_parallel, shapes, *inputs, output)
     return output
 
 
 def backward(shapes: Sequence[int], upstream: Tensor, *inputs: Tensor) -> list[Tensor]:
     value, _, offsets, weights, _ = inputs = _widened(*inputs, upstream)
     gradients = [x.new_zeros(x.shape) for x in (value, offsets, weights)]
-    _run(_backward, shapes, *inputs, *gradients)
+    _run(_backward, _backward_in_parallel, shapes, *inputs, *gradients)
     return gradients
 
 
@@ -36,12 +36,15 @@ def _widened(*tensors: Tensor) -> tuple[Tensor, ...]:
     return tuple(x.detach().to(dtype).contiguous() for x in tensors)
 
 
-def _run(kernel: Any, shapes: Sequence[int], *tensors: Tensor) -> None:
-    use_torch_threads()
-    kernel(np.array(shapes, np.int64).reshape(-1, 2), *(x.numpy() for x in tensors))
+def _run(serial: Any, parallel: Any, shapes: Sequence[int], *tensors: Tensor) -> None:
+    arrays = np.array(shapes, np.int64).reshape(-1, 2), *(x.numpy() for x in tensors)
+    if (threads := usable_threads()) > 1:
+        parallel(threads, *arrays)
+    else:
+        serial(0, 1, *arrays)
 
 
-@njit(fastmath=_FAST, forceinline=True)
+@jit(fastmath=_FAST, forceinline=True)
 def _axis(position: Any, size: Any, real: Any) -> tuple[Any, ...]:
     """The two cells around a point, their weights, and those weights' slopes. Off the map, 0."""
     shifted = position + real(0.5)  # by one cell, so that truncating rounds down
@@ -55,7 +58,7 @@ def _axis(position: Any, size: Any, real: Any) -> tuple[Any, ...]:
     return low, high, low_weight, high_weight, -has_low, has_high
 
 
-@njit(fastmath=_FAST)
+@jit(fastmath=_FAST)
 def _find_taps(layout: Any, points: Any, weights: Any, cells: Any, shares: Any) -> None:
     """The four cells around each of a query's points, and their shares. This loop vectorises."""
     real = weights.dtype.type
@@ -71,7 +74,7 @@ def _find_taps(layout: Any, points: Any, weights: Any, cells: Any, shares: Any) 
         cells[4 * k + 3], shares[4 * k + 3] = bottom + x1, down * right
 
 
-@njit
+@jit
 def _layout(shapes: np.ndarray, heads: int, count: int) -> np.ndarray:
     """For each of a query's points: its level's height, width, first cell and number."""
     layout = np.empty((4, heads * len(shapes) * count), int32)
@@ -84,7 +87,7 @@ def _layout(shapes: np.ndarray, heads: int, count: int) -> np.ndarray:
     return layout
 
 
-@njit(fastmath=_FAST)
+@jit(fastmath=_FAST)
 def _attend(
     layout: Any, value: Any, origins: Any, offsets: Any, weights: Any, output: Any, block: Any
 ) -> None:
@@ -109,45 +112,44 @@ def _attend(
                 at += sum_rows(1, output, q, value, at, row, cells, shares, span)
 
 
-@njit(parallel=True, fastmath=_FAST, cache=True)
-def _forward(
-    shapes: np.ndarray,
-    value: np.ndarray,
-    origins: np.ndarray,
-    offsets: np.ndarray,
-    weights: np.ndarray,
-    output: np.ndarray,
-) -> None:
+@jit(parallel=True)
+def _forward_in_parallel(parts: int, *arrays: np.ndarray) -> None:
+    shapes, value, origins, offsets, weights, output = arrays
+    for part in prange(parts):
+        _forward(int64(part), parts, shapes, value, origins, offsets, weights, output)
+
+
+@jit(fastmath=_FAST)
+def _forward(part: int, parts: int, *arrays: np.ndarray) -> None:
+    """One of so many `parts` of each image's queries."""
+    shapes, value, origins, offsets, weights, output = arrays
     batch, queries, heads, _, count = weights.shape
     layout = _layout(shapes, heads, count)
     flat_offsets = offsets.reshape(batch, queries, 2 * layout.shape[1])
     flat_weights = weights.reshape(batch, queries, layout.shape[1])
-    blocks = (queries + _QUERIES_PER_TASK - 1) // _QUERIES_PER_TASK
-    for task in prange(batch * blocks):
-        n, first = task // blocks, task % blocks * _QUERIES_PER_TASK
-        block = first, min(first + _QUERIES_PER_TASK, queries)
+    block = part * queries // parts, (part + 1) * queries // parts
+    for n in range(batch):
         _attend(layout, value[n], origins[n], flat_offsets[n], flat_weights[n], output[n], block)
 
 
-@njit(parallel=True, fastmath=_FAST, cache=True)
-def _backward(
-    shapes: np.ndarray,
-    value: np.ndarray,
-    origins: np.ndarray,
-    offsets: np.ndarray,
-    weights: np.ndarray,
-    upstream: np.ndarray,
-    d_value: np.ndarray,
-    d_offsets: np.ndarray,
-    d_weights: np.ndarray,
-) -> None:
+@jit(parallel=True)
+def _backward_in_parallel(parts: int, *arrays: np.ndarray) -> None:
+    shapes, value, origins, offsets, weights, upstream, d_value, d_offsets, d_weights = arrays
+    for part in prange(parts):
+        given = shapes, value, origins, offsets, weights, upstream
+        _backward(int64(part), parts, *given, d_value, d_offsets, d_weights)
+
+
+@jit(fastmath=_FAST)
+def _backward(part: int, parts: int, *arrays: np.ndarray) -> None:
+    """One of so many `parts` of the heads, so that no two threads add to one cell of d_value."""
+    shapes, value, origins, offsets, weights, upstream, d_value, d_offsets, d_weights = arrays
     batch, queries, heads, levels, count = weights.shape
     _, cells, _, depth = value.shape
     # Flat arrays with unsigned offsets spare each access a sign check.
     source, target, given = value.reshape(-1), d_value.reshape(-1), upstream.reshape(-1)
     real = value.dtype.type
-    # One task a head, so that no two threads add to the same cell of d_value.
-    for task in prange(batch * heads):
+    for task in range(part * batch * heads // parts, (part + 1) * batch * heads // parts):
         n, h = task // heads, task % heads
         for q in range(queries):
             at, start = uint64(((n * queries + q) * heads + h) * depth), n * cells

@@ -9,7 +9,7 @@ from stdnet_d2.modeling.lstt.layers import DeformableAttention, Width
 from stdnet_d2.modeling.lstt.packed_linear import PackedLinear
 from stdnet_d2.modeling.lstt.pyramid import Pyramid, sine_encoding
 from stdnet_d2.modeling.lstt.window import Frame, LongTermFrame, Window
-from stdnet_d2.modeling.tuning import WinogradConv, tune_for_inference
+from stdnet_d2.modeling.tuning import tune_for_inference
 from stdnet_d2.ops import backend, plain_forms
 
 SHAPES = (31, 40), (5, 7)
@@ -42,7 +42,7 @@ def test_the_tuned_resnet_50_model_agrees_with_plain_pytorch_to_1e_4(build):
     for parameter in model.parameters():
         parameter += torch.randn_like(parameter) * 0.01
     tuned = tune_for_inference(model, "fp32")
-    assert {PackedLinear, WinogradConv} <= set(map(type, tuned.modules()))
+    assert (PackedLinear in map(type, tuned.modules())) == backend.uses_onednn(parameter)
     image = torch.randint(256, (3, 203, 250), dtype=torch.uint8)
 
     def predict(model):

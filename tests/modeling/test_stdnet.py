@@ -1,16 +1,17 @@
 import pytest
 import torch
-from detectron2.layers import Conv2d
 from detectron2.modeling import build_model
 from detectron2.structures import Boxes, pairwise_iou
 
 from stdnet_d2 import load_config
 from stdnet_d2.config import CONFIGS
+from stdnet_d2.config.paper_keys import REGION_MODELS
 from stdnet_d2.inference import Settings
+from stdnet_d2.modeling.lite.box_voting import TwoBranchVoting
 from stdnet_d2.modeling.stdnet.box_voting import BoxVoting, Candidates
 from stdnet_d2.modeling.stdnet.regions import Regions
 from stdnet_d2.modeling.targets import Targets
-from stdnet_d2.modeling.tuning import FusedBlock, FusedConv, WinogradConv, tune_for_inference
+from stdnet_d2.modeling.tuning import FusedBlock, tune_for_inference
 
 NARROW = "stdnet_st_pp_narrow.yaml"
 CPU = torch.device("cpu")
@@ -20,7 +21,7 @@ RUNNABLE = [p for p in sorted(CONFIGS.rglob("*.yaml")) if not p.name.startswith(
 @pytest.mark.parametrize("path", RUNNABLE, ids=lambda p: f"{p.parent.name}/{p.stem}")
 def test_every_config_builds_its_model(path):
     cfg = load_config(path, ["MODEL.DEVICE", "meta"])
-    with torch.device("meta" if cfg.MODEL.META_ARCHITECTURE != "STDnet" else "cpu"):
+    with torch.device("meta" if cfg.MODEL.META_ARCHITECTURE not in REGION_MODELS else "cpu"):
         assert type(build_model(cfg)).__name__ == cfg.MODEL.META_ARCHITECTURE
     assert Settings.of_config(cfg).link == (
         "_st" in path.stem or path.stem.endswith(("_t", "demo", "lstt_lite_zoo"))
@@ -30,24 +31,23 @@ def test_every_config_builds_its_model(path):
 @pytest.mark.parametrize("padding", ["batch", "strip"])
 def test_regions_are_independent_of_one_another(build, padding):
     settings = "MODEL.STDNET.PADDING", padding, "MODEL.RESNETS.NORM", "FrozenBN"
-    backbone = build(NARROW, *settings, "MODEL.RESNETS.STAGE_BLOCKS", [1, 1, 3, 1])[
-        0
-    ].backbone.train()
+    model = build(NARROW, *settings, "MODEL.RESNETS.STAGE_BLOCKS", [1, 1, 3, 1])[0].train()
+    backbone = model.backbone
     for name, buffer in backbone.named_buffers():
         if name.endswith("bias"):
             buffer.normal_()  # so that a gap does not stay zero by luck
     regions = torch.randn(4, 32, 8, 8)
     alone = torch.cat([backbone.res4(region[None]) for region in regions])
-    torch.testing.assert_close(backbone.late_convolutions(regions), alone, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(model.late(regions, backbone), alone, atol=1e-4, rtol=1e-4)
 
 
 def test_the_strips_zeros_enter_batch_statistics(build):
     regions, means = torch.rand(5, 32, 8, 8), {}
     for padding in ("batch", "strip"):
         torch.manual_seed(0)
-        backbone = build(NARROW, "MODEL.STDNET.PADDING", padding)[0].backbone.train()
-        backbone.late_convolutions(regions)
-        means[padding] = backbone.res4[0].conv1.norm.running_mean
+        model = build(NARROW, "MODEL.STDNET.PADDING", padding)[0].train()
+        model.late(regions, model.backbone)
+        means[padding] = model.backbone.res4[0].conv1.norm.running_mean
     torch.testing.assert_close(means["strip"], means["batch"] * 40 / 44)
 
 
@@ -91,7 +91,7 @@ def test_no_stage_takes_negatives_from(build, sample, kind):
     assert 0 < touching.sum() < 25
     labels, _ = model.proposal_generator.label_anchors(anchors, regions, targets)
     assert labels[0].tolist() == torch.where(touching, -1, 0).tolist()
-    labels, _ = model.roi_heads.label_boxes(anchors[0], targets[regions.image.repeat(25)], 0.5)
+    labels, _ = model.roi_heads.label_boxes(anchors[0], regions.image.repeat(25), targets, 0.5)
     assert labels.tolist() == torch.where(touching, -1, 2).tolist()
 
 
@@ -137,7 +137,7 @@ def test_box_voting_averages_the_boxes_that_nms_removes():
 def test_only_a_small_weaker_coarse_box_around_another_is_dropped(side, score, region, kept):
     boxes = torch.tensor([[10.0, 10, 20, 20], [0, 0, side, side]])
     candidates = Candidates(boxes, torch.tensor([[0.8], [score]]), torch.tensor([0, region]))
-    assert len(BoxVoting(0.1, 0.3, 1, 100, True, 40)(candidates, (64, 64)).boxes) == kept
+    assert len(TwoBranchVoting(0.1, 0.3, 1, 100, True, 40)(candidates, (64, 64)).boxes) == kept
 
 
 @pytest.mark.parametrize("bottleneck", [True, False])
@@ -154,14 +154,6 @@ def test_tuned_layers_equal_plain_ones(build, bottleneck, norm):
     with torch.no_grad():
         for size in ((37, 61), (64, 32)):
             image = torch.randn(1, 3, *size)
-            late = [m.backbone.late_convolutions(m.backbone(image)["res3"]) for m in (tuned, model)]
+            late = [m.late(m.backbone(image)["res3"], m.backbone) for m in (tuned, model)]
             torch.testing.assert_close(*late, atol=1e-3, rtol=1e-4)
     torch.testing.assert_close(model.state_dict(), before)
-
-
-@pytest.mark.parametrize("shape", [(1, 4, 4), (21, 4, 4), (7, 8, 8), (1, 19, 23)])
-def test_winograd_keeps_the_images_of_a_batch_apart(shape):
-    conv, x = Conv2d(6, 5, 3, padding=1), torch.randn(shape[0], 6, *shape[1:])
-    with torch.no_grad():
-        found = WinogradConv(FusedConv(conv, True, torch.float32))(x)
-        torch.testing.assert_close(found, conv(x).relu(), atol=5e-5, rtol=0)

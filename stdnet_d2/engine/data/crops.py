@@ -7,11 +7,13 @@ import cv2
 import numpy as np
 
 from ...data.motion import STILL
+from ...modeling.lite import FAR_STEP
 from ...structures import BoxTable
 
 _MIN_VISIBLE = 0.6  # an object cut down to less of its area is ignored
-FAR_STEP = 4  # the coarse branch also sees a far view: every fourth pixel of each frame
-_FAR_SIDE = 80  # there it answers for objects from this side, in native pixels
+_FAR_SIDE = (
+    80  # in its far view the coarse branch answers for objects from this side, in native pixels
+)
 _FAR_FRACTIONS = 0.06, 0.5  # of the crops of a frame without such an object, and with one
 
 

@@ -15,7 +15,7 @@ from ...errors import InputError
 from ...files import atomic_path
 from ...inference import Settings
 from ...inference.onnx_file import as_metadata
-from ...modeling import STDnet
+from ...modeling import STDnetLite
 
 INPUT, OUTPUTS = "image", ("boxes", "scores", "classes", "regions")
 
@@ -47,7 +47,7 @@ class _WholeFrame(nn.Module):
 
 
 def can_export(model: nn.Module) -> bool:
-    return isinstance(model, STDnet) and model.cell_head is not None
+    return isinstance(model, STDnetLite) and model.cell_head is not None
 
 
 def to_onnx(model: nn.Module, cfg: CfgNode) -> bytes:

@@ -7,7 +7,18 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..centre_maps import PRIOR_LOGIT
-from .layers import AddAndNorm, DeformableAttention, Queries, QueryAttention, Width, mlp, zeroed
+from .layers import (
+    AddAndNorm,
+    DeformableAttention,
+    Queries,
+    QueryAttention,
+    Width,
+    feed_forward,
+    mlp,
+    start_as_published,
+    xavier,
+    zeroed,
+)
 from .pyramid import Pyramid
 
 
@@ -46,9 +57,12 @@ class DecoderLayer(nn.Module):
         self.self_attention_norm = AddAndNorm(width)
         self.attention = DeformableAttention(width)
         self.attention_norm = AddAndNorm(width)
-        self.feed_forward = mlp(width.channels, width.hidden, width.channels)
+        self.feed_forward = feed_forward(width)
         self.feed_forward_norm = AddAndNorm(width)
         self.head = PredictionHead(width.channels, num_classes, local)
+        if not local:
+            start_as_published(self)
+            xavier(self.self_attention.attention.out_proj)
 
     def forward(self, queries: Queries, memory: Pyramid) -> tuple[Queries, Prediction]:
         x, position, boxes = queries

@@ -4,7 +4,7 @@ import torch
 from detectron2.layers import get_norm
 from torch import Tensor, nn
 
-from .layers import AddAndNorm, DeformableAttention, Width, mlp
+from .layers import AddAndNorm, DeformableAttention, Width, feed_forward, start_as_published, xavier
 from .pyramid import Pyramid
 
 
@@ -13,7 +13,7 @@ class EncoderLayer(nn.Module):
         super().__init__()
         self.attention = DeformableAttention(width)
         self.attention_norm = AddAndNorm(width)
-        self.feed_forward = mlp(width.channels, width.hidden, width.channels)
+        self.feed_forward = feed_forward(width)
         self.feed_forward_norm = AddAndNorm(width)
 
     def forward(self, memory: Pyramid, position: Tensor, centres: Tensor) -> Pyramid:
@@ -39,6 +39,10 @@ class Encoder(nn.Module):
         )
         self.level_embedding = nn.Parameter(torch.randn(width.levels, channels))
         self.layers = nn.ModuleList(EncoderLayer(width) for _ in range(layers))
+        if not local:
+            xavier(*convs)
+            for layer in self.layers:
+                start_as_published(layer)
 
     def forward(self, features: list[Tensor], extent: Tensor) -> Pyramid:
         maps = [project(x) for project, x in zip(self.projections, features, strict=False)]

@@ -2,7 +2,7 @@
 
 import math
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -35,6 +35,34 @@ def mlp(*sizes: int) -> nn.Sequential:
         part for pair in pairwise(sizes) for part in (nn.Linear(*pair), nn.ReLU(inplace=True))
     ]
     return nn.Sequential(*layers[:-1])
+
+
+class DroppingReLU(nn.Dropout):
+    """One module for both, so that the linear layers around it keep their numbers."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x.relu_())
+
+
+def feed_forward(width: Width) -> nn.Sequential:
+    wider, narrower = (
+        nn.Linear(width.channels, width.hidden),
+        nn.Linear(width.hidden, width.channels),
+    )
+    return nn.Sequential(wider, DroppingReLU(width.dropout), narrower)
+
+
+def xavier(*layers: Any) -> None:
+    for layer in layers:
+        nn.init.xavier_uniform_(layer.weight)
+        nn.init.zeros_(layer.bias)
+
+
+def start_as_published(layer: Any) -> None:
+    """Deformable DETR's initial weights, for a layer of its encoder or decoder."""
+    xavier(layer.attention.value, layer.attention.output)
+    for linear in layer.feed_forward[::2]:
+        nn.init.xavier_uniform_(linear.weight)
 
 
 def zeroed(layer: nn.Linear) -> nn.Linear:
@@ -121,7 +149,7 @@ class QueryAttention(nn.Module):
     def __init__(self, width: Width, local: bool) -> None:
         super().__init__()
         self.attention = nn.MultiheadAttention(
-            width.channels, width.heads, add_zero_attn=local, batch_first=True
+            width.channels, width.heads, width.dropout, add_zero_attn=local, batch_first=True
         )
         # The log of each head's range: from 4 to 64 px.
         ranges = torch.linspace(math.log(4), math.log(64), width.heads)

@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from .layers import DroppingReLU
+
 _MIN_ROWS = 1024  # below this, oneDNN's cost a call outweighs its gain
 
 
@@ -33,7 +35,7 @@ def pack_linear_layers(module: nn.Module) -> None:
             pack_linear_layers(child)
             continue
         following = children[place + 1 : place + 2] if isinstance(module, nn.Sequential) else []
-        relus = [name for name, layer in following if isinstance(layer, nn.ReLU)]
+        relus = [name for name, layer in following if isinstance(layer, nn.ReLU | DroppingReLU)]
         setattr(module, name, PackedLinear(child, relu=bool(relus)))
         for relu in relus:
             setattr(module, relu, nn.Identity())

@@ -9,7 +9,7 @@ from ...ops import upload
 from ..centre_maps import PRIOR_LOGIT, centre_loss, mark_centres, max_of_neighbours, only_peaks
 from ..targets import Targets
 from .decoder import Prediction, PredictionHead
-from .layers import Queries, mlp
+from .layers import Queries, mlp, xavier
 from .pyramid import Pyramid, sine_encoding
 
 _CELLS_PER_OBJECT = 6  # an object belongs to the finest level on which it spans no more
@@ -20,7 +20,7 @@ class LearnedQueries(nn.Module):
         super().__init__()
         self.embedding = nn.Parameter(torch.randn(count, 2 * channels))
         self.point = nn.Linear(channels, 2)
-        nn.init.xavier_uniform_(self.point.weight)
+        xavier(self.point)
 
     def forward(self, batch: int) -> Queries:
         position, content = self.embedding.expand(batch, -1, -1).chunk(2, dim=2)

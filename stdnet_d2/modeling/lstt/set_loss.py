@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from fvcore.nn import sigmoid_focal_loss
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
-from torchvision.ops import box_convert
+from torchvision.ops import box_convert, generalized_box_iou, generalized_box_iou_loss
 
 from ..targets import Targets
 from .decoder import Prediction
@@ -45,7 +45,7 @@ class SetLoss:
         return {
             "loss_class": class_weight * class_loss / objects,
             "loss_l1": l1_weight * self._l1(found, goals, extent).sum() / objects,
-            "loss_giou": giou_weight * (1 - _giou(found, goals)).sum() / objects,
+            "loss_giou": giou_weight * generalized_box_iou_loss(found, goals).sum() / objects,
         }
 
     @torch.no_grad()
@@ -57,12 +57,11 @@ class SetLoss:
             sigmoid_focal_loss(scored, torch.full_like(scored, truth), _ALPHA, _GAMMA)
             for truth in (1, 0)
         )
-        found, goals = corners[:, :, None], targets.boxes[:, None]
         class_weight, l1_weight, giou_weight = self.weights
         cost = (
             class_weight * (if_object - if_not)
-            + l1_weight * self._l1(found, goals, extent)
-            - giou_weight * _giou(found, goals)
+            + l1_weight * self._l1(corners[:, :, None], targets.boxes[:, None], extent)
+            - giou_weight * torch.vmap(generalized_box_iou)(corners, targets.boxes)
         )
         pairs = []
         # A diverged model should fail on its loss, which names the cause, and not in here.
@@ -82,17 +81,3 @@ class SetLoss:
 
     def _l1(self, a: Tensor, b: Tensor, extent: Tensor) -> Tensor:
         return (box_convert(a - b, "xyxy", "cxcywh") / (self.l1_unit or extent)).abs().sum(-1)
-
-
-def _giou(a: Tensor, b: Tensor) -> Tensor:
-    """Of (..., 4) corner boxes, with broadcasting."""
-
-    def area(low: Tensor, high: Tensor) -> Tensor:
-        sides = (high - low).clamp(min=0)
-        return sides[..., 0] * sides[..., 1]
-
-    (a_low, a_high), (b_low, b_high) = a.split(2, dim=-1), b.split(2, dim=-1)
-    shared = area(a_low.maximum(b_low), a_high.minimum(b_high))
-    union = area(a_low, a_high) + area(b_low, b_high) - shared + 1e-7
-    hull = area(a_low.minimum(b_low), a_high.maximum(b_high)) + 1e-7
-    return shared / union - (hull - union) / hull

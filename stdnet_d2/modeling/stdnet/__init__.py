@@ -9,10 +9,8 @@ Boxes are x1, y1, x2, y2 in frame pixels, and always fp32.
 from .backbone import build_stdnet_backbone
 from .meta_arch import STDnet
 from .roi_heads import STDnetCascadeROIHeads, STDnetROIHeads
-from .rpn import RegionRPN
 
 __all__ = [
-    "RegionRPN",
     "STDnet",
     "STDnetCascadeROIHeads",
     "STDnetROIHeads",

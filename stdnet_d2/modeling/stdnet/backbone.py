@@ -6,35 +6,60 @@ import torch
 import torch.nn.functional as F
 from detectron2.config import CfgNode
 from detectron2.layers import Conv2d, ShapeSpec
-from detectron2.modeling import BACKBONE_REGISTRY
+from detectron2.modeling import BACKBONE_REGISTRY, Backbone
 from detectron2.modeling.backbone.resnet import ResNet
 from torch import Tensor, nn
 
+from ...errors import InputError
 from ..resnet import Halving, build_stage, build_stem
+from .regions import STRIDE
 
 
 class STDnetBackbone(ResNet):
-    """conv1 to conv3 see the whole frame, and conv4 only the regions.
+    """conv1 to conv3, which see the whole frame.
 
-    The layers keep Detectron2's names, so ImageNet and Faster R-CNN weights load as they are.
+    It also holds conv4 for `LateConvolutions`, so that all layers have Detectron2's names, and
+    ImageNet and Faster R-CNN weights load as they are.
     """
 
-    def __init__(
-        self, stem: nn.Module, stages: list[list[nn.Module]], freeze_at: int, strip_padding: bool
-    ) -> None:
-        super().__init__(stem, stages, out_features=["res3", "res4"], freeze_at=freeze_at)
-        self.strip_padding = strip_padding
+    def __init__(self, stem: nn.Module, stages: list[list[nn.Module]], freeze_at: int) -> None:
+        super().__init__(stem, stages, out_features=["res4"], freeze_at=freeze_at)
+        self._out_features = ["res3"]
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
         return {"res3": self.res3(self.res2(self.stem(images)))}
 
-    def late_convolutions(self, regions: Tensor) -> Tensor:
+
+def early_feature(backbone: Backbone) -> str:
+    """The name of the map that regions are cut from: the last one of stride 4."""
+    strides = {name: shape.stride for name, shape in backbone.output_shape().items()}
+    if not (names := [name for name, stride in strides.items() if stride == STRIDE]):
+        raise InputError(
+            f"MODEL.BACKBONE.NAME: STDnet needs a feature map of stride {STRIDE}, "
+            f"and {type(backbone).__name__} gives the strides {strides}"
+        )
+    return names[-1]
+
+
+class LateConvolutions(nn.Module):
+    """conv4, on the regions alone: that of STDnet's own backbone, or a new one after any other."""
+
+    def __init__(self, cfg: CfgNode, backbone: Backbone, in_channels: int) -> None:
+        super().__init__()
+        self.shape = ShapeSpec(channels=cfg.MODEL.RESNETS.STAGE_CHANNELS[2], stride=STRIDE)
+        self.strip_padding = cfg.MODEL.STDNET.PADDING == "strip"
+        self.conv4 = None
+        if not isinstance(backbone, STDnetBackbone):
+            self.conv4 = nn.Sequential(*build_stage(cfg, 4, in_channels=in_channels))
+
+    def forward(self, regions: Tensor, backbone: Backbone) -> Tensor:
         """(R, C, S, S) -> (R, C', S, S). No region sees another's features."""
+        conv4 = self.conv4 or backbone.res4
         # On the batch axis each region has its own zero border: STDnet++'s padding (Fig. 4b).
         # The strip differs only in batch statistics, so it is needed only in training.
         if self.strip_padding and self.training:
-            return _run_as_strip(self.res4, regions)
-        return self.res4(regions)
+            return _run_as_strip(conv4, regions)
+        return conv4(regions)
 
 
 def _run_as_strip(stage: nn.Module, regions: Tensor) -> Tensor:
@@ -72,5 +97,4 @@ def build_stdnet_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> STDnetBackbon
         stem,
         [conv2, _dilated(build_stage(cfg, 3)), build_stage(cfg, 4)],
         freeze_at=cfg.MODEL.BACKBONE.FREEZE_AT,
-        strip_padding=cfg.MODEL.STDNET.PADDING == "strip",
     )

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
+from detectron2.config import CfgNode
 from detectron2.modeling import detector_postprocess
 from detectron2.structures import Boxes, Instances
 from torch import Tensor
 from torchvision.ops import batched_nms, box_iou, clip_boxes_to_image, nms
-
-from ...linking.detections import NO_REGION
 
 
 class Candidates(NamedTuple):
@@ -34,7 +33,17 @@ class BoxVoting:
     vote_thresh: float
     max_detections: int
     classes_compete: bool  # one box an object, with its likeliest class, not one for each class
-    shared_side: float = 0  # up to which both the regions and the coarse branch find an object
+
+    @classmethod
+    def for_config(cls, cfg: CfgNode, **more: float) -> "BoxVoting":
+        return cls(
+            cfg.MODEL.ROI_HEADS.SCORE_THRESH_TEST,
+            cfg.MODEL.ROI_HEADS.NMS_THRESH_TEST,
+            cfg.MODEL.STDNET.VOTE_THRESH,
+            cfg.TEST.DETECTIONS_PER_IMAGE,
+            cfg.MODEL.CLASSES_COMPETE,
+            **more,
+        )
 
     def __call__(self, found: Candidates, size: tuple[int, int]) -> Detections:
         """`size` is the image's height and width."""
@@ -45,35 +54,21 @@ class BoxVoting:
         (on_frame,) = torch.where((boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1]))
         rows, group, boxes = rows[on_frame], group[on_frame], boxes[on_frame]
         scores = scores[rows, group]
-        if self.classes_compete:
-            keep = nms(boxes, scores, self.nms_thresh)[: self.max_detections]
-            classes = found.probabilities.argmax(1)[rows[keep]]
-        else:
-            keep = batched_nms(boxes, scores, group, self.nms_thresh)[: self.max_detections]
-            classes = group[keep]
-        if self.shared_side:
-            coarse = found.region[rows[keep]] == NO_REGION
-            single = ~self._second_boxes(boxes[keep], group[keep], coarse)
-            keep, classes = keep[single], classes[single]
+        keep = self._suppress(boxes, scores, group, found.region[rows])
+        classes = found.probabilities.argmax(1)[rows] if self.classes_compete else group
 
         voted = boxes[keep]
         if self.vote_thresh < 1:
             voters = (box_iou(voted, boxes) >= self.vote_thresh) & (group[keep, None] == group)
             votes = voters * scores
             voted = votes @ boxes / votes.sum(1, keepdim=True)
-        return Detections(voted, scores[keep].clamp(max=1), classes, found.region[rows[keep]])
+        return Detections(voted, scores[keep].clamp(max=1), classes[keep], found.region[rows[keep]])
 
-    def _second_boxes(self, boxes: Tensor, group: Tensor, coarse: Tensor) -> Tensor:
-        """Of boxes that come best first, the small coarse ones around a better box's centre.
-
-        Such a box can be several times too large, which hides it from NMS.
-        """
-        low, high = boxes[:, :2], boxes[:, 2:]
-        (doubtful,) = torch.where(coarse & ((high - low).amax(1) <= self.shared_side))
-        centres, rank = (low + high) / 2, torch.arange(boxes.shape[0], device=boxes.device)
-        inside = ((low[doubtful, None] < centres) & (centres < high[doubtful, None])).all(2)
-        better = (rank < doubtful[:, None]) & (group == group[doubtful, None])
-        return torch.zeros_like(coarse).scatter(0, doubtful, (inside & better).any(1))
+    def _suppress(self, boxes: Tensor, scores: Tensor, group: Tensor, region: Tensor) -> Tensor:
+        """The rows to keep, best first."""
+        if self.classes_compete:
+            return nms(boxes, scores, self.nms_thresh)[: self.max_detections]
+        return batched_nms(boxes, scores, group, self.nms_thresh)[: self.max_detections]
 
 
 def as_instances(found: Detections, frame: dict[str, Any]) -> Instances:

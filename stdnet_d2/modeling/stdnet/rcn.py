@@ -9,7 +9,14 @@ from detectron2.layers import Conv2d
 from detectron2.utils.events import get_event_storage
 from torch import Tensor, nn
 
-from ..centre_maps import PRIOR_LOGIT, centre_cells, centre_loss, mark_centres, only_peaks
+from ..centre_maps import (
+    PRIOR_LOGIT,
+    centre_cells,
+    centre_loss,
+    mark_centres,
+    max_of_neighbours,
+    only_peaks,
+)
 from ..targets import Targets
 from .regions import STRIDE, Regions
 
@@ -25,14 +32,13 @@ class RegionContextNetwork(nn.Module):
         max_regions: int,
         train_regions: int,
         score_thresh: float,
-        crowds: bool,
     ) -> None:
         super().__init__()
+        self.side = region_size
         self.size = region_size // STRIDE
         self.max_regions = max_regions
         self.train_regions = train_regions
         self.score_thresh = score_thresh
-        self.crowds = crowds
         self.reduce = Conv2d(in_channels, channels, 1, activation=F.relu_)
         self.context = Conv2d(channels, channels, 3, padding=1, activation=F.relu_)
         self.score = nn.Linear(channels, 1)
@@ -48,7 +54,6 @@ class RegionContextNetwork(nn.Module):
             "max_regions": stdnet.MAX_REGIONS,
             "train_regions": stdnet.TRAIN_REGIONS,
             "score_thresh": stdnet.REGION_SCORE_THRESH,
-            "crowds": stdnet.CROWDS,
         }
 
     def forward(self, features: Tensor) -> Tensor:
@@ -56,24 +61,16 @@ class RegionContextNetwork(nn.Module):
         hidden = self.context(self.reduce(features))
         return self.score(hidden.permute(0, 2, 3, 1).float())[..., 0].float()
 
-    def select(self, logits: Tensor, count: Any = None) -> tuple[Regions, Tensor]:
-        """The `count` highest peaks of each image, best first, and their scores.
-
-        By default they are `max_regions`, and with `crowds` as many more as pass the threshold.
-        """
+    def select(self, logits: Tensor, count: int | None = None) -> tuple[Regions, Tensor]:
+        """Each image's highest peaks, by default `max_regions`, best first, and their scores."""
         images, height, width = logits.shape
         peaks = only_peaks(logits).flatten(1)
-        if count is not None or not self.crowds:
-            count = min(count or self.max_regions, height * width)
-        else:  # a tensor, so that an exported graph counts anew in each frame
-            count = (peaks.sigmoid() > self.score_thresh).sum(1).max()
-            count = count.clamp(min=self.max_regions).clamp(max=height * width)
-        top, cell = peaks.topk(count)
+        top, cell = peaks.topk(min(count, height * width) if count else self._region_count(peaks))
         cell = cell + torch.arange(images, device=cell.device)[:, None] * (height * width)
         return self._regions_at(cell.flatten(), height, width), top.flatten().sigmoid()
 
     def select_for_training(self, logits: Tensor, targets: Targets) -> Regions:
-        """The batch's highest peaks, which hold its hard negatives, and a region on each object."""
+        """A region on every object, however many (4.3), and the highest peaks as hard negatives."""
         peaks = only_peaks(logits).flatten()
         cell = peaks.topk(min(self.train_regions * len(logits), len(peaks))).indices
         found = self._regions_at(cell, *logits.shape[1:])
@@ -86,19 +83,24 @@ class RegionContextNetwork(nn.Module):
 
     def loss(self, logits: Tensor, targets: Targets) -> Tensor:
         """Focal loss for "an object's centre is in this cell", per object."""
-        self._log_recall(logits.detach(), targets)
         centres = mark_centres(logits, targets.boxes, targets.real, STRIDE)
+        self._log_recall(logits.detach(), centres)
         loss = centre_loss(logits, centres, targets.ignored, STRIDE)
         return loss / targets.count
 
-    def _log_recall(self, logits: Tensor, targets: Targets) -> None:
+    def _region_count(self, peaks: Tensor) -> Any:
+        return min(self.max_regions, peaks.shape[1])
+
+    def _log_recall(self, logits: Tensor, centres: Tensor) -> None:
         """The share of objects in the core of a region that inference would keep."""
-        if targets.real.any():
+        if centres.any():
             regions, scores = self.select(logits)
-            held = regions.holds(targets.boxes[regions.image])
-            held &= (scores > self.score_thresh)[:, None]
-            recalled = held.unflatten(0, (len(logits), -1)).any(1)[targets.real]
-            get_event_storage().put_scalar("rcn/region_recall", recalled.float().mean().item())
+            cores = torch.zeros_like(logits)
+            x, y = regions.centre.unbind(1)
+            cores[regions.image, y, x] = (scores > self.score_thresh).float()
+            for _ in range(regions.reach):
+                cores = max_of_neighbours(cores)
+            get_event_storage().put_scalar("rcn/region_recall", cores[centres > 0].mean().item())
 
     def _regions_at(self, cell: Tensor, height: int, width: int) -> Regions:
         centre = torch.stack([cell % width, cell // width % height], dim=1)

@@ -33,6 +33,10 @@ class Regions:
         return self.centre - self.size // 2
 
     @property
+    def boxes(self) -> Tensor:
+        return torch.cat([self.corner, self.corner + self.size], dim=1).float() * STRIDE
+
+    @property
     def reach(self) -> int:
         """A region answers for objects centred within this many cells of its centre: its core.
 

@@ -5,8 +5,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from detectron2.config import CfgNode, configurable
-from detectron2.layers import Conv2d, ShapeSpec
-from detectron2.modeling import PROPOSAL_GENERATOR_REGISTRY
+from detectron2.layers import Conv2d
 from detectron2.modeling.box_regression import Box2BoxTransform
 from detectron2.modeling.sampling import subsample_labels
 from torch import Tensor, nn
@@ -19,8 +18,9 @@ from .regions import STRIDE, Proposals, Regions
 _NMS_ROUNDS = 12
 
 
-@PROPOSAL_GENERATOR_REGISTRY.register()
 class RegionRPN(nn.Module):
+    """Not in Detectron2's registry, whose proposal generators take whole feature maps."""
+
     anchor_sizes: Tensor  # (A, 2)
 
     @configurable
@@ -56,13 +56,13 @@ class RegionRPN(nn.Module):
         nn.init.zeros_(self.predictor.bias)
 
     @classmethod
-    def from_config(cls, cfg: CfgNode, input_shape: dict[str, ShapeSpec]) -> dict[str, Any]:
+    def from_config(cls, cfg: CfgNode, in_channels: int) -> dict[str, Any]:
         stdnet, rpn = cfg.MODEL.STDNET, cfg.MODEL.RPN
         # Until they are fitted or loaded, anchors are squares spread over the region's range.
         sides = torch.linspace(0, stdnet.REGION_SIZE, stdnet.NUM_ANCHORS + 2)[1:-1]
         anchor_sizes = stdnet.ANCHOR_SIZES or [[side, side] for side in sides.tolist()]
         return {
-            "in_channels": input_shape["res4"].channels,
+            "in_channels": in_channels,
             "channels": stdnet.RPN_CHANNELS,
             "anchor_sizes": torch.tensor(anchor_sizes, dtype=torch.float32),
             "iou_thresholds": tuple(rpn.IOU_THRESHOLDS),
@@ -129,7 +129,8 @@ class RegionRPN(nn.Module):
         self, anchors: Tensor, regions: Regions, targets: Targets
     ) -> tuple[Tensor, Tensor]:
         """Each anchor's label (1 object, 0 background, -1 neither) and its object's box."""
-        own = targets[regions.image]
+        hull = torch.cat([anchors[..., :2].amin(1), anchors[..., 2:].amax(1)], dim=1)
+        own = targets.touching(regions.image, hull)
         iou = own.iou(anchors)
         best_iou, match = iou.max(2)
         labels = torch.full_like(match, -1)

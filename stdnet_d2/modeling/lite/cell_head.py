@@ -6,10 +6,10 @@ from detectron2.config import CfgNode, configurable
 from torch import Tensor, nn
 
 from ..resnet import conv_norm_relu, norm_for_new_layers
+from ..stdnet.box_voting import Candidates
+from ..stdnet.regions import STRIDE, Regions
 from ..targets import Targets
-from .box_voting import Candidates
 from .cells import CellPredictor, Cells
-from .regions import STRIDE, Regions
 
 
 class CellHead(nn.Module):
@@ -41,7 +41,7 @@ class CellHead(nn.Module):
         return Candidates(*(column.flatten(0, 1) for column in found))
 
     def losses(self, features: Tensor, regions: Regions, targets: Targets) -> dict[str, Tensor]:
-        return self.predictor.losses(self._cells(features, regions), targets[regions.image], "cell")
+        return self.predictor.losses(self._cells(features, regions), regions.image, targets, "cell")
 
     def _cells(self, features: Tensor, regions: Regions) -> Cells:
         return self.predictor(self.hidden(regions.core_and_rim(features)), regions.core_cells())

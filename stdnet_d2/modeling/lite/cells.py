@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
-from fvcore.nn import giou_loss
 from torch import Tensor, nn
+from torchvision.ops import generalized_box_iou_loss
 
 from ..centre_maps import PRIOR_LOGIT
 from ..targets import Targets
@@ -53,8 +53,10 @@ class CellPredictor(nn.Module):
         boxes = torch.cat([middle - half, middle + half], dim=2)
         return Cells(centres, logits[..., 0], boxes, self.classify(features).float())
 
-    def losses(self, cells: Cells, own: Targets, name: str) -> dict[str, Tensor]:
-        """`own` holds, for each group, the targets of its image."""
+    def losses(self, cells: Cells, image: Tensor, targets: Targets, name: str) -> dict[str, Tensor]:
+        """`image` (B,) is that of each group."""
+        hull = cells.centres.amin(1) - self.stride, cells.centres.amax(1) + self.stride
+        own = targets.touching(image, torch.cat(hull, dim=1))
         match, positive = assign_cells(cells.centres, own, self.stride)
         group, match = positive.nonzero()[:, 0], match[positive]
         boxes, goals = cells.boxes[positive], own.boxes[group, match]
@@ -72,10 +74,11 @@ class CellPredictor(nn.Module):
         naming = F.cross_entropy(
             cells.class_logits[positive], own.classes[group, match], reduction="sum"
         )
+        overlap_loss = generalized_box_iou_loss(boxes, goals)
         count = max(len(boxes), 8)
         return {
             f"loss_{name}_score": 2 * (score * weight).sum() / count,
-            f"loss_{name}_box": (giou_loss(boxes, goals) + 1 - likeness).sum() / count,
+            f"loss_{name}_box": (overlap_loss + 1 - likeness).sum() / count,
             f"loss_{name}_class": _CLASS_WEIGHT * naming / count,
         }
 

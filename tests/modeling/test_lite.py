@@ -9,7 +9,7 @@ from torch._subclasses import FakeTensorMode
 from torchvision.ops import nms
 
 from stdnet_d2.engine.checkpoints.checkpointer import Checkpointer
-from stdnet_d2.modeling.stdnet.cells import assign_cells, wasserstein_similarity
+from stdnet_d2.modeling.lite.cells import assign_cells, wasserstein_similarity
 from stdnet_d2.modeling.stdnet.regions import cell_grid
 from stdnet_d2.modeling.stdnet.rpn import _scores_after_nms
 from stdnet_d2.modeling.targets import Targets
@@ -111,7 +111,7 @@ def test_weights_for_colour_start_a_model_with_motion_and_contrast_unchanged(bui
     plain, cfg = build(NARROW, "OUTPUT_DIR", tmp_path)
     Checkpointer(plain, cfg).save("colour")
     cfg.INPUT.MOTION_LAGS, cfg.MODEL.STDNET.HEAD, cfg.MODEL.STDNET.COARSE_CHANNELS = [2], "cells", 8
-    cfg.INPUT.LOCAL_CONTRAST = True
+    cfg.INPUT.LOCAL_CONTRAST, cfg.MODEL.META_ARCHITECTURE = True, "STDnetLite"
     widened = build_model(cfg).eval()
     Checkpointer(widened, cfg).start_from(str(tmp_path / "colour.pth"))
     image = torch.randn(1, 5, 32, 32)

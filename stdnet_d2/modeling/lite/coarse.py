@@ -10,11 +10,12 @@ from torch import Tensor, nn
 from ...linking.detections import NO_REGION
 from ...ops import gather_regions
 from ..resnet import conv_norm_relu, norm_for_new_layers
+from ..stdnet.box_voting import Candidates
+from ..stdnet.regions import STRIDE, Regions, cell_grid
 from ..targets import Targets
-from .box_voting import Candidates
 from .cells import CellPredictor, Cells
-from .regions import STRIDE, Regions, cell_grid
 
+FAR_STEP = 4  # the branch also sees a far view: every fourth pixel of each frame
 _REDUCTION = 4  # from the early convolutions' cells to ours
 
 
@@ -62,4 +63,5 @@ class CoarseBranch(nn.Module):
         return self.predictor(features, cell_grid(x, y).expand(images, -1, -1))
 
     def losses(self, features: Tensor, targets: Targets) -> dict[str, Tensor]:
-        return self.predictor.losses(self._cells(features), targets, "coarse")
+        image = torch.arange(len(features), device=features.device)
+        return self.predictor.losses(self._cells(features), image, targets, "coarse")

@@ -14,7 +14,8 @@ SOLVER:
   OPTIMIZER: AdamW
   IMS_PER_BATCH: 4
   BASE_LR: 0.0002
-  LR_FACTORS: [[backbone, 0.1]]
+  # A tenth of the rate for the backbone, the sampling offsets and the reference points.
+  LR_FACTORS: [[backbone, 0.1], [offsets, 0.1], [point, 0.1]]
   # 10 epochs: both of the paper's training sets have about 24,000 frames.
   MAX_ITER: 60000
   STEPS: (48000,)

@@ -8,5 +8,6 @@ MODEL:
     MOTION_INPUT: maps
     SIGNED_TIME: True
 SOLVER:
+  LR_FACTORS: [[backbone, 0.1], [offsets, 0.1], [point, 0.1], [sampling, 0.1]]
   MAX_ITER: 42000
   STEPS: (33600,)

@@ -10,6 +10,7 @@ from detectron2.structures import Instances
 from torch import nn
 
 from ..config import with_overrides
+from ..config.ignored import INFERENCE, refusing_ignored
 from ..errors import InputError
 from ..inference import Pipeline, Settings
 from ..inference.onnx_detector import OnnxDetector
@@ -18,7 +19,12 @@ from ..inference.records import Found, Prepared
 from ..model_zoo import find_checkpoint
 from ..modeling import STDnet
 from ..modeling.tuning import tune_for_inference
-from .checkpoints.checkpointer import Checkpointer, adopt_fitted_settings, stored_config
+from .checkpoints.checkpointer import (
+    Checkpointer,
+    adopt_fitted_settings,
+    starting_config,
+    stored_config,
+)
 from .data.batches import ModelInput
 from .export import can_export, to_onnx
 from .model_io import OutputReader, as_instances, model_inputs
@@ -75,7 +81,8 @@ def load_torch_pipeline(model: str | Path | CfgNode, overrides: Sequence[str] = 
 
 
 def load_detector(cfg: CfgNode) -> nn.Module:
-    detector = build_model(cfg).eval()
+    with refusing_ignored(cfg, INFERENCE, lambda: starting_config(cfg)) as watched:
+        detector = build_model(watched).eval()
     Checkpointer(detector, cfg).load(cfg.MODEL.WEIGHTS)
     return detector
 

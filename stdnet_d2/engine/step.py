@@ -130,7 +130,8 @@ class TrainingStep(TrainerBase):
         return f"the gradient of {name} is not finite"
 
     def state_dict(self) -> dict[str, Any]:
-        return {**super().state_dict(), "grad_scaler": self.grad_scaler.state_dict()}
+        parts = {"optimizer": self.optimizer, "grad_scaler": self.grad_scaler}
+        return super().state_dict() | {name: part.state_dict() for name, part in parts.items()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """The optimizer's memory comes from `state`; its settings stay those of the config."""

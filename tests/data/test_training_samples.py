@@ -1,13 +1,19 @@
+import os
 from collections import Counter
+from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pytest
+from detectron2.data import transforms as T
 
 from stdnet_d2.data import BoxTable
 from stdnet_d2.data.anchors import fit_anchors
 from stdnet_d2.data.motion import STILL
 from stdnet_d2.data.selection import load_training_set
+from stdnet_d2.engine.data.augmenting import augmented
+from stdnet_d2.engine.data.batches import SampleLoader
 from stdnet_d2.engine.data.crops import Cropper, overlaid
 from stdnet_d2.engine.data.sampling import SampleStream
 from stdnet_d2.errors import InputError
@@ -52,6 +58,48 @@ def test_all_frames_are_drawn_with_their_own_labels(counting_videos):
         assert sample.boxes[:, 0].tolist() == [n] * (n % 2)
         seen[n] += 1
     assert len(seen) == 12 and min(seen.values()) > 25
+
+
+def test_only_labelled_frames_teach_and_the_others_are_references(counting_videos):
+    videos = [replace(video, labelled=[1, 7]) for video in counting_videos]
+    stream = SampleStream(videos, Cropper(), 2**22, TrainingReferences(ReferenceSampler(), 3, 2))
+    samples = list(islice(stream(np.random.default_rng(0)), 100))
+    assert {number(sample.images[0]) for sample in samples} == {1, 7}
+    assert {number(image) for sample in samples for image in sample.images} == set(range(12))
+
+
+def test_a_small_dataset_is_decoded_once(counting_videos, monkeypatch):
+    video, decoded = counting_videos[0], []
+    stream, read = SampleStream([video], Cropper(16), 2**24), video.frames.read
+    monkeypatch.setattr(video.frames, "read", lambda some: decoded.extend(some) or read(some))
+    assert len(list(islice(stream(np.random.default_rng(0)), 500))) == 500
+    assert sorted(decoded) == list(range(12))
+
+
+def test_augmentations_change_boxes_and_every_frame_alike():
+    image, other = np.zeros((2, 60, 90, 3), np.uint8)
+    image[20:28, 50:62] = other[40:48, 50:62] = 200
+    kept, labels = image.copy(), BoxTable.of(0, [[50, 20, 12, 8]])
+    changes = [T.RandomSaturation(0.2, 0.5), T.RandomFlip(1), T.Resize((120, 180))]
+    (first, second), moved = augmented(changes, [image, other], labels)
+    assert moved.xywh.tolist() == [[56, 40, 24, 16]] and np.array_equal(image, kept)
+    assert first[42:54, 58:78].min() > 190 and np.array_equal(np.roll(first, 40, axis=0), second)
+
+
+@pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="counts Linux's file descriptors")
+def test_a_workers_batch_costs_one_file_descriptor(counting_videos):
+    references = TrainingReferences(ReferenceSampler(), 3, 2)
+    stream = SampleStream(counting_videos, Cropper(flip="none"), 2**22, references)
+    batches = iter(SampleLoader(stream, 16, workers=1, color_format="RGB"))
+    held = [next(batches)]
+    before = len(os.listdir("/proc/self/fd"))
+    held += islice(batches, 5)
+    assert len(os.listdir("/proc/self/fd")) - before <= 5
+    for given in held[-1]:
+        n = number(given["image"].numpy())
+        assert given["instances"].gt_boxes.tensor[:, 0].tolist() == [n] * (n % 2)
+        near = [number(image.numpy()) - n for image in given["references"][:3]]
+        assert near == list(given["short_distances"])
 
 
 def test_references_are_as_far_away_as_they_say(counting_videos):

@@ -2,7 +2,9 @@ import math
 
 import pytest
 import torch
+from detectron2.engine import HookBase
 
+from stdnet_d2 import load_config
 from stdnet_d2.engine.checkpoints.checkpointer import not_finite, read_checkpoint
 from stdnet_d2.engine.trainer import Trainer
 
@@ -53,3 +55,22 @@ def test_a_nan_stops_training_with_its_cause_and_is_never_saved(
     (saved,) = (tmp_path / "run").glob("*.pth")
     assert not not_finite(read_checkpoint(saved)["model"])
     assert not (tmp_path / "run/inference").exists()
+
+
+@pytest.mark.parametrize("bad_step", [1, 3], ids=["midway", "last"])
+def test_losses_read_a_step_late_as_on_a_gpu_never_reach_the_weights(command, bad_step):
+    class Spoiling(HookBase):
+        def before_step(self):
+            if self.trainer.iter == bad_step:
+                self.weights = [p.detach().clone() for p in self.trainer.model.parameters()]
+                nan_gradient(self.trainer.model)
+
+    settings = command("SOLVER.CHECKPOINT_PERIOD", 100, config=None)[1:]
+    trainer, hook = Trainer(load_config("stdnet_st_lite.yaml", settings)), Spoiling()
+    start = next(trainer.model.parameters()).detach().clone()
+    trainer._trainer.reads_late = True
+    trainer.register_hooks([hook])
+    with pytest.raises(FloatingPointError, match="gradient"):
+        trainer.train()
+    assert trainer.iter == min(bad_step + 1, 3) and not torch.equal(start, hook.weights[0])
+    assert all(map(torch.equal, trainer.model.parameters(), hook.weights))

@@ -22,6 +22,10 @@ def test_steps_stay_in_sync_when_one_process_has_no_objects(
         def keep(trainer, when):
             torch.save(list(trainer.model.parameters()), f"{tmp_path}/{{when}}{{rank}}.pt")
 
+        def forbid_pickled_messages(_):
+            torch.distributed.all_gather = torch.distributed.all_gather_object = None
+
+        before(Trainer, "train", forbid_pickled_messages)
         if rank == 1:
             before(Trainer, "train", lambda t: t.model.register_forward_pre_hook(drop_objects))
         before(Trainer, "train", lambda trainer: keep(trainer, "start"))

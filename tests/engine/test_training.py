@@ -67,7 +67,7 @@ def test_a_second_scoring_never_mixes_with_the_first(fixed_weights, tiny, tmp_pa
 
 def test_stock_detectron2_calls_give_the_same_score(fixed_weights, clips, tmp_path):
     weights, val = str(fixed_weights), str(clips / "val")
-    assert score(weights, val, tmp_path, "TEST.PRECISION", "plain")["AP"] > 0
+    assert score(weights, val, tmp_path, "TEST.PRECISION", "plain")["APc"] > 20
     (tmp_path / "config.yaml").write_text(stored_config(weights).dump())
     cfg = get_cfg()
     stdnet_d2.add_stdnet_config(cfg)
@@ -80,8 +80,8 @@ def test_stock_detectron2_calls_give_the_same_score(fixed_weights, clips, tmp_pa
         stdnet_d2.VideoEvaluator(cfg, val),
     )
     assert (
-        inference_on_dataset(model, loader, evaluator)["bbox"]["AP"]
-        == scores(tmp_path)["bbox"]["AP"]
+        inference_on_dataset(model, loader, evaluator)["bbox"]["APc"]
+        == scores(tmp_path)["bbox"]["APc"]
     )
     with pytest.raises(InputError, match="out of order"):
         inference_on_dataset(model, list(loader)[::-1], evaluator)
@@ -252,16 +252,14 @@ def test_checkpoints_and_configs_run_no_code(tmp_path):
     assert not marker.exists()
 
 
-def test_weights_in_detectron2s_zoo_format_load(fixed_weights, val_frames, tmp_path):
-    original = stdnet_d2.VideoPredictor(fixed_weights, runtime="torch")
-    weights = {
-        k: v.numpy() for k, v in read_checkpoint(original.cfg.MODEL.WEIGHTS)["model"].items()
-    }
-    (tmp_path / "zoo.pkl").write_bytes(pickle.dumps({"model": weights, "__author__": "a zoo"}))
-    cfg = original.cfg.clone()
-    cfg.MODEL.WEIGHTS = str(tmp_path / "zoo.pkl")
-    found = stdnet_d2.VideoPredictor(cfg)(val_frames[0])
-    assert torch.equal(found.scores, original(val_frames[0]).scores)
+def test_weights_in_detectron2s_zoo_format_load(fixed_weights, tmp_path):
+    weights = read_checkpoint(fixed_weights)["model"]
+    arrays = {name: tensor.numpy() for name, tensor in weights.items()}
+    (tmp_path / "zoo.pkl").write_bytes(pickle.dumps({"model": arrays, "__author__": "a zoo"}))
+    cfg = stored_config(fixed_weights)
+    model = build_model(cfg)
+    Checkpointer(model, cfg).load(str(tmp_path / "zoo.pkl"))
+    torch.testing.assert_close(dict(model.state_dict()), dict(weights), atol=0, rtol=0)
 
 
 def test_a_newer_format_is_refused(tmp_path):

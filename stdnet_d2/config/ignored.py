@@ -75,7 +75,7 @@ def refusing_ignored(
         if _ALWAYS_SO.get(key) == value and value is not None:
             continue
         if key in chosen or not (
-            value == defaults[key]
+            _spelling(value) == _spelling(defaults[key])
             or (key, _spelling(value)) in _shipped_settings()
             or (key, value) in flatten(stored() or {})
         ):

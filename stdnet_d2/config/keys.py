@@ -71,6 +71,8 @@ def _add_shared_keys(cfg: CfgNode) -> None:
     # Memory for shuffling decoded samples, over all of a process's workers.
     cfg.DATALOADER.SHUFFLE_BUFFER_MB = 512
 
+    # Train for this long. MAX_ITER then only shapes the schedule, which is stretched to fit.
+    cfg.SOLVER.MAX_MINUTES = 0.0
     cfg.SOLVER.OPTIMIZER = "SGD"
     # With AdamW, [part of a weight's name, its share of BASE_LR] pairs. The first match holds.
     cfg.SOLVER.LR_FACTORS = []

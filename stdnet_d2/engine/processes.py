@@ -93,19 +93,19 @@ def failing_together() -> Iterator[None]:
         if hasattr(error, "shared"):
             raise
         fault = error
-    if _in_any_process(fault is not None):
+    if largest_in_any_process(fault is not None):
         faults = [each for each in comm.all_gather(fault) if each is not None]
         first = min(faults, key=lambda each: isinstance(each, Interrupted))  # errors count more
         first.shared = True
         raise first
 
 
-def _in_any_process(true_here: bool) -> bool:
+def largest_in_any_process(value: float) -> float:
     if comm.get_world_size() == 1:
-        return true_here
-    count = torch.tensor(int(true_here))
-    dist.all_reduce(count, group=comm._get_global_gloo_group())  # which waits for no GPU
-    return bool(count)
+        return value
+    shared = torch.tensor(value, dtype=torch.float64)
+    dist.all_reduce(shared, dist.ReduceOp.MAX, comm._get_global_gloo_group())  # waits for no GPU
+    return shared.item()
 
 
 @contextmanager

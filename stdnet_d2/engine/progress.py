@@ -21,17 +21,18 @@ class Progress(HookBase):
     """A bar on a terminal, and a line in the log at every twentieth of the run."""
 
     def before_train(self) -> None:
-        self._started = time.monotonic()
+        self._started, self._twentieths = time.monotonic(), 0
         self._bar = tqdm(
             total=self.trainer.max_iter, initial=self.trainer.start_iter, leave=False, disable=None
         )
 
     def after_step(self) -> None:
-        self._bar.update()
         trainer = self.trainer
-        done = trainer.iter + 1
-        if done % max(trainer.max_iter // 20, 1) and done < trainer.max_iter:
+        self._bar.total, done = trainer.max_iter, trainer.iter + 1
+        self._bar.update()
+        if (twentieths := 20 * done // trainer.max_iter) <= self._twentieths:
             return
+        self._twentieths = twentieths
         histories = trainer.storage.histories()
         figures = [
             f"{label} {histories[key].avg(_WINDOW):.3f}"

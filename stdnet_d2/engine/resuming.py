@@ -49,7 +49,9 @@ def _resume(trainer: DefaultTrainer, last: Saved) -> None:
             f"{last.path} has the classes {trained.DATASETS.CLASSES}, the data "
             f"{cfg.DATASETS.CLASSES}: start a new run from it with MODEL.WEIGHTS"
         )
-    if last.steps > cfg.SOLVER.MAX_ITER:
+    if cfg.SOLVER.MAX_MINUTES:  # the clock ends it, after one step at the least
+        trainer.max_iter = last.steps + 1
+    if last.steps > trainer.max_iter:
         raise InputError(f"{last.path} has done {last.steps} steps: raise SOLVER.MAX_ITER")
     logger.info("Resuming from %s, after %d steps", last.path, last.steps)
     adopt_fitted_settings(cfg, trained)

@@ -9,10 +9,10 @@ from typing import Any
 import torch
 from detectron2.config import CfgNode
 from detectron2.engine import DefaultTrainer, HookBase, TrainerBase, hooks
-from detectron2.evaluation import DatasetEvaluator, inference_on_dataset
+from detectron2.evaluation import DatasetEvaluator, inference_on_dataset, verify_results
 from detectron2.modeling import build_model
 from detectron2.utils import comm
-from detectron2.utils.events import EventWriter, JSONWriter, TensorboardXWriter
+from detectron2.utils.events import EventStorage, EventWriter, JSONWriter, TensorboardXWriter
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
@@ -20,6 +20,7 @@ from ..config.ignored import TRAINING, refusing_ignored
 from ..structures import Dataset
 from .catalog import training_on, training_set
 from .checkpoints.checkpointer import Checkpointer, starting_config
+from .clock import Clock
 from .data.loaders import build_video_train_loader
 from .data_settings import fit_config
 from .detector import fastest_form
@@ -99,11 +100,12 @@ class Trainer(DefaultTrainer):
             self._last_eval_results = self.test(cfg, self.model, self.evaluators)
             return self._last_eval_results
 
-        built = [hooks.IterationTimer(), hooks.LRScheduler()]
+        seconds = 60 * cfg.SOLVER.MAX_MINUTES
+        built = [hooks.IterationTimer(), Clock(seconds) if seconds else hooks.LRScheduler()]
         if cfg.TEST.PRECISE_BN.ENABLED:
             loader, steps = self.build_train_loader(cfg), cfg.TEST.PRECISE_BN.NUM_ITER
             built.append(hooks.PreciseBN(cfg.TEST.EVAL_PERIOD, self.model, loader, steps))
-        saving = hooks.PeriodicCheckpointer(self.checkpointer, cfg.SOLVER.CHECKPOINT_PERIOD)
+        saving = _Saving(self.checkpointer, cfg.SOLVER.CHECKPOINT_PERIOD)
         evaluation = _Evaluation(cfg.TEST.EVAL_PERIOD, evaluate)
         if not comm.is_main_process():
             return [*built, evaluation]
@@ -113,6 +115,24 @@ class Trainer(DefaultTrainer):
         folder = Path(self.cfg.OUTPUT_DIR)
         folder.mkdir(parents=True, exist_ok=True)
         return [JSONWriter(str(folder / "metrics.json")), TensorboardXWriter(str(folder))]
+
+    def train(self) -> Any:
+        """DefaultTrainer's loop, except that a hook may move `max_iter`."""
+        self.iter = self.start_iter
+        with EventStorage(self.start_iter) as self.storage:
+            try:
+                self.before_train()
+                while self.iter < self.max_iter:
+                    self.before_step()
+                    self.run_step()
+                    self.after_step()
+                    self.iter += 1
+            finally:
+                self.after_train()
+        if self.cfg.TEST.EXPECTED_RESULTS and comm.is_main_process():
+            verify_results(self.cfg, self._last_eval_results)
+            return self._last_eval_results
+        return None
 
     def run_step(self) -> None:
         super().run_step()
@@ -139,6 +159,11 @@ class Trainer(DefaultTrainer):
         self._trainer.load_state_dict(state["_trainer"])
         # The config's learning rate holds, so that a run that diverged can resume with a lower one.
         self.scheduler.base_lrs = rates
+        self.set_learning_rates(min(self.iter + 1, self.cfg.SOLVER.MAX_ITER))
+
+    def set_learning_rates(self, step: int) -> None:
+        """Those that the schedule has at `step`."""
+        self.scheduler.last_epoch = step
         for group, rate in zip(self.optimizer.param_groups, self.scheduler.get_lr(), strict=True):
             group["lr"] = rate
 
@@ -163,6 +188,12 @@ class Trainer(DefaultTrainer):
             with failing_together():
                 results[name] = inference_on_dataset(model, frames, evaluator)
         return results.popitem()[1] if len(results) == 1 else results
+
+
+class _Saving(hooks.PeriodicCheckpointer):
+    def after_step(self) -> None:
+        self.max_iter = self.trainer.max_iter
+        super().after_step()
 
 
 class _Evaluation(hooks.EvalHook):

@@ -84,7 +84,8 @@ def test_a_key_is_honoured_by_reading_it_and_its_checkpoint_then_trains_anywhere
     cfg.freeze()
     with pytest.raises(InputError, match=r"TEST\.AUG\.ENABLED"):
         stdnet_d2.Trainer(cfg)
-    Augmenting(cfg).checkpointer.save("theirs")
+    trainer = Augmenting(cfg)
+    trainer.checkpointer.save("theirs")
     cfg = stored_config(tmp_path / "theirs.pth")
     cfg.OUTPUT_DIR = str(tmp_path)
     assert stdnet_d2.Trainer(cfg).cfg.TEST.AUG.ENABLED
@@ -116,7 +117,8 @@ import stdnet_d2
 trainer = stdnet_d2.Trainer(stdnet_d2.load_config("stdnet_st_lite.yaml", sys.argv[2:]))
 trainer.train()
 stdnet_d2.VideoPredictor(sys.argv[1], runtime="torch")(numpy.zeros((64, 64, 3), "uint8"))
-assert host() == before and "mallopt" not in looked_up
+assert host() == before, (host(), before)
+assert "mallopt" not in looked_up
 stdnet_d2.host.prepare_process()
 assert host() != before and ("mallopt" in looked_up or sys.platform != "linux")
 """

@@ -1,14 +1,17 @@
 import errno
 import json
+import math
 import os
 import shutil
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from stdnet_d2 import load_config
 from stdnet_d2.cli import main
+from stdnet_d2.engine import clock
 from stdnet_d2.engine.checkpoints.checkpointer import read_checkpoint
 from stdnet_d2.engine.folder import claimed
 from stdnet_d2.engine.trainer import Trainer
@@ -151,3 +154,24 @@ def test_a_run_of_the_first_release_resumes_and_scores(tiny, tmp_path):
     settings += ["DATASETS.TRAIN", str(tiny / "train"), "SOLVER.MAX_ITER", "3"]
     main(["train", "--config-file", str(folder / "config.yaml"), "--resume", *settings])
     assert_finished(folder, 3)
+
+
+def test_a_timed_run_follows_the_clock_and_resumes_with_the_time_left(run, tmp_path, monkeypatch):
+    now, rates, step = [0.0], [], Trainer.run_step
+
+    def ten_seconds(trainer):
+        rates.append(trainer.optimizer.param_groups[0]["lr"])
+        now[0] += 10
+        step(trainer)
+
+    monkeypatch.setattr(Trainer, "run_step", ten_seconds)
+    monkeypatch.setattr(clock, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    timed = "SOLVER.MAX_MINUTES", 1, "SOLVER.MAX_ITER", 1000, "SOLVER.WARMUP_ITERS", 0
+    run(*timed, "SOLVER.BASE_LR", 0.01)
+    cosine = [0.005 * (1 + math.cos(math.pi * share)) for share in (0, 0, 0.2, 0.4, 0.6, 0.8)]
+    assert rates == pytest.approx(cosine, abs=1e-4)
+    assert_finished(tmp_path / "run", 6)
+    for later in "model_0000005.pth", "model_final.pth":
+        (tmp_path / "run" / later).unlink()
+    run(*timed, **RESUME)
+    assert_finished(tmp_path / "run", 7)  # the time of the step before a checkpoint is given again

@@ -14,6 +14,7 @@ from ...threads import usable_cores
 from ..catalog import training_set
 from .batches import SampleLoader
 from .crops import Cropper
+from .dense import build_dense_train_loader
 from .sampling import SampleStream
 
 
@@ -32,6 +33,10 @@ def build_video_train_loader(
     batch_size, left_over = divmod(cfg.SOLVER.IMS_PER_BATCH, comm.get_world_size())
     if left_over or batch_size < 1:
         raise InputError("SOLVER.IMS_PER_BATCH must be a multiple of the number of processes")
+    if cfg.MODEL.META_ARCHITECTURE == "STDnetDense":
+        if augmentations:
+            raise InputError("STDnetDense takes no augmentations: INPUT.DENSE has its own")
+        return build_dense_train_loader(cfg, dataset if dataset.videos else None)
     # On a CPU, workers would only take cores from the model.
     workers = min(cfg.DATALOADER.NUM_WORKERS, 0 if cfg.MODEL.DEVICE == "cpu" else usable_cores())
     cropper = Cropper(

@@ -30,6 +30,9 @@ class Progress(HookBase):
         trainer = self.trainer
         self._bar.total, done = trainer.max_iter, trainer.iter + 1
         self._bar.update()
+        spent = time.monotonic() - self._started
+        if trainer.iter == trainer.start_iter:
+            self._first_step = spent  # it fills the loader, so it says little of the others
         if (twentieths := 20 * done // trainer.max_iter) <= self._twentieths:
             return
         self._twentieths = twentieths
@@ -39,8 +42,8 @@ class Progress(HookBase):
             for key, label in _SHOWN.items()
             if key in histories
         ]
-        spent = time.monotonic() - self._started
-        left = spent / (done - trainer.start_iter) * (trainer.max_iter - done)
+        pace = (spent - self._first_step) / max(trainer.iter - trainer.start_iter, 1)
+        left = pace * (trainer.max_iter - done)
         times = f"{tqdm.format_interval(spent)} spent, {tqdm.format_interval(left)} left"
         self._bar.clear()
         logger.info("%d/%d  %s  %s", done, trainer.max_iter, "  ".join(figures), times)

@@ -103,7 +103,7 @@ def test_precise_batch_norm_is_honoured(run, tmp_path):
 
 _USE_THE_LIBRARY = """
 import ctypes, logging, signal, sys, warnings
-import numpy, torch._dynamo, detectron2.engine, torch.utils.tensorboard, numba
+import numpy, scipy.special, torch._dynamo, detectron2.engine  # these set filters of their own
 
 def host():
     loggers = [logging.root, *logging.root.manager.loggerDict.values()]

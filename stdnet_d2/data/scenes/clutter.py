@@ -122,21 +122,27 @@ class Unrest:
 
 
 class Glints:
-    """Specks that come and go and lead nowhere, as on water or in snow."""
+    """Specks that brighten and fade but lead nowhere: lamps, reflections, glitter on water."""
 
     def __init__(self, chance: Chance, size: np.ndarray) -> None:
-        count = int(chance.magnitude(15, 80) * size.prod() / 200**2) + 1
+        self.width, self.strength = chance.magnitude(1, 9), chance.magnitude(8, 120)
+        pace, count = chance.magnitude(0.03, 3), chance.magnitude(10, 80) / self.width**0.5
+        count = int(count * size.prod() / 200**2) + 1
+        self.lengths = chance.normal(0, self.width / 2, 2) * chance.random((count, 1))
+        self.steady = chance.between(0.3, 2)
         self.places = chance.uniform(0, 1, (count, 2)) * size
-        self.rates, self.phases = chance.uniform(0.3, 3, count), chance.uniform(0, math.tau, count)
-        self.width, self.strength = chance.between(1, 3), chance.magnitude(10, 90)
+        self.rates, self.phases = (
+            pace * chance.uniform(0.3, 1, count),
+            chance.uniform(0, math.tau, count),
+        )
 
     def paint(self, image: np.ndarray, time: float, view: np.ndarray) -> None:
         light = np.zeros_like(image)
-        levels = self.strength * np.sin(self.phases + self.rates * time)
+        levels = self.strength * (self.steady + np.sin(self.phases + self.rates * time)) / 2
         places = self.places @ view[:2, :2].T + view[:2, 2]
-        for place, level in zip(places[levels > 0], levels[levels > 0], strict=True):
-            _stroke(light, place, place, self.width, [level] * 3)
-        cv2.add(image, light, image)
+        for place, length, level in zip(places, self.lengths, levels.clip(0), strict=True):
+            _stroke(light, place - length, place + length, self.width, [level] * 3)
+        cv2.add(image, cv2.GaussianBlur(light, (0, 0), 0.3 * self.width), image)
 
 
 def _stroke(

@@ -32,6 +32,8 @@ class _Style:
         self.shapes = [Shape(chance, kind) for _ in range(2)]
         largest = 22 if kind == "glow" else 36 if chance.happens(0.85) else 64
         self.side = chance.magnitude(_LEAST_SIDE.get(kind, 3), largest)
+        if kind == "glow" and chance.happens(0.3):
+            self.side = chance.between(2.2, 4.5)
         self.contrast = chance.magnitude(6, 160) if chance.happens(0.5) else chance.between(30, 170)
         self.polarity = chance.one_of([-1, 1, 0])
         self.colour = chance.one_of([0, 8, 25, 60])
@@ -65,6 +67,7 @@ class _Object:
             change = chance.normal(0, 20)
             self.moving = (change, math.inf) if chance.happens(0.5) else (-math.inf, change)
         self.wobble = chance.wave(chance.magnitude(3, 40))
+        self.restless = self.speed > 0 or chance.happens(0.4)  # people who stand still shift
         self.beat = chance.between(0.15, 0.9)
 
         lighter = (style.polarity or chance.sign()) * style.contrast * chance.magnitude(0.5, 1.4)
@@ -94,7 +97,7 @@ class _Object:
         radius = self.speed / self.turning
         x = self.place[0] + radius * (math.sin(heading) - math.sin(self.heading))
         y = self.place[1] - radius * (math.cos(heading) - math.cos(self.heading))
-        if self.speed and self.style.jitter:
+        if self.restless and self.style.jitter:
             dx, dy = self.wobble(time) * self.style.jitter
             return x + dx * self.style.side, y + dy * self.style.side, heading + 3 * dx
         return x, y, heading
@@ -103,7 +106,7 @@ class _Object:
         """High if it moves by a fair part of its size within `span`, and lower if it is large."""
         here = self.state(time)[:2]
         moved = max(math.dist(here, self.state(other)[:2]) for other in span)
-        shown = min(moved / (1 + 0.15 * self.sides.max()), 1)
+        shown = math.tanh(moved / (1 + 0.3 * self.sides.max()))
         size = np.interp(self.sides.max(), (32, 80), (1, 0.65))
         return float(size * (STANDING_SCORE + (1 - STANDING_SCORE) * shown))
 

@@ -26,6 +26,8 @@ class Sensor:
         self.refocus = chance.one_of([0, 0, 0.1, 0.3])
         self.sharpening = chance.between(0.3, 1.5) if chance.happens(0.2) else 0
         self.noise = chance.magnitude(0.3, 5) if chance.happens(0.75) else chance.between(3, 12)
+        self.contrast = chance.between(0.25, 0.7) if chance.happens(0.15) else 1.0  # haze, or night
+        self.speckled = chance.happens(0.15)  # noise that grows with brightness
         self.grain = np.array([1, 1]) if chance.happens(0.55) else chance.uniform(1, 4, 2)
         self.fixed = self._fixed_pattern() if chance.happens(0.4) else None
         self.gain_drift, self.gain = (
@@ -45,6 +47,7 @@ class Sensor:
         coding = (100 - self.quality) / 25 if self.quality else 0
         return (
             3.5
+            / self.contrast
             * float(np.hypot(self.noise * np.sqrt(self.grain.prod()), 1 + coding))
             * (1 + self.blur)
         )
@@ -58,12 +61,14 @@ class Sensor:
             soft = cv2.GaussianBlur(image, (0, 0), 1.5)
             image = cv2.addWeighted(image, 1 + self.sharpening, soft, -self.sharpening, 0)
         added = self.noise * self._noise()
+        if self.speckled:
+            added *= (image if self.grey else image[..., 1]) / np.float32(128)
         if self.fixed is not None:
             added += self.fixed
         if self.light is not None:
             added += cv2.transform(self.light, self.drift(time)[None])
         added = added if self.grey else cv2.merge([added] * 3)
-        gain = 1 + self.gain_drift * self.gain(time)[0]
+        gain = self.contrast * (1 + self.gain_drift * self.gain(time)[0])
         image = cv2.addWeighted(image, gain, added, 1, 0, dtype=cv2.CV_8U)
         if self.palette is not None:
             image = cv2.applyColorMap(image, self.palette)

@@ -115,6 +115,9 @@ class RealSamples:
         for time, other in zip(times, others, strict=True):
             if time:
                 views[time] = aligned(other.pixels, pose.to(other.pose) @ to_frame, own).copy()
+        if changes.STANDING_SCORE < 1 and any(times):
+            shown = [_motion_shown(views, box) for box in objects[:, :4]]
+            objects[:, 5] = np.interp(shown, (0.25, 0.75), (changes.STANDING_SCORE, 1))
         objects = np.vstack([objects, self._alter(views, chance)])
         return sample_of(views[0], [views[time] for time in times], objects, self.side)
 
@@ -130,6 +133,16 @@ class RealSamples:
             views |= {time: sensor(view, time) for time, view in views.items()}
             floor += sensor.floor
         return as_objects(sightings, floor)
+
+
+def _motion_shown(views: dict[int, np.ndarray], box: np.ndarray) -> float:
+    """The largest change within a box, as a share of the contrast there."""
+    left, top, right, bottom = box.clip(0).astype(int)
+    patches = [np.atleast_3d(view[top:bottom, left:right])[..., 0] for view in views.values()]
+    if not patches[0].size:
+        return 0.0
+    changes = np.subtract(patches, patches[0], dtype=np.int16)
+    return float(np.ptp(changes, axis=(1, 2)).max() / (np.ptp(patches[0]) + 4.0))
 
 
 def _busy_places(moment: Moment) -> np.ndarray:

@@ -35,5 +35,6 @@ SOLVER:
   CHECKPOINT_PERIOD: 5000
   AMP:
     ENABLED: True
+CUDNN_BENCHMARK: True
 SEED: 0
 OUTPUT_DIR: output/stdnet_st_dense_zoo

@@ -43,15 +43,19 @@ class Moment(NamedTuple):
     previous: PosedFrame | None  # in the same shot
 
     def planes(self) -> Planes:
-        pose, (height, width) = self.frame.pose, self.image.shape[:2]
-        grey = self.frame.pixels
+        height, width = self.image.shape[:2]
+        return Planes(self.pixels(), (width, height), self.camera(), self.frame.pose.cut)
+
+    def pixels(self) -> np.ndarray:
         if all(reference is self.frame for reference in self.references):
-            pixels = planes_of_still(self.image, len(self.references))
-        else:
-            references = [aligned(r.pixels, pose.to(r.pose), grey) for r in self.references]
-            pixels = planes_of(self.image, references)
-        camera = self.previous and _as_affine(self.previous.pose.to(pose), width, height)
-        return Planes(pixels, (width, height), camera, pose.cut)
+            return planes_of_still(self.image, len(self.references))
+        pose, grey = self.frame.pose, self.frame.pixels
+        references = [aligned(r.pixels, pose.to(r.pose), grey) for r in self.references]
+        return planes_of(self.image, references)
+
+    def camera(self) -> np.ndarray | None:
+        height, width = self.image.shape[:2]
+        return self.previous and _as_affine(self.previous.pose.to(self.frame.pose), width, height)
 
 
 class MomentWindow:

@@ -1,8 +1,10 @@
 """Any Detectron2 model as the pipeline's detector."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 from detectron2.config import CfgNode
 from detectron2.modeling import build_model
@@ -13,11 +15,12 @@ from ..config import with_overrides
 from ..config.ignored import INFERENCE, refusing_ignored
 from ..errors import InputError
 from ..inference import Pipeline, Settings
-from ..inference.onnx_detector import OnnxDetector
+from ..inference.dense_detector import DenseDetector
+from ..inference.onnx_detectors import onnx_detector
 from ..inference.onnx_file import OnnxFile
-from ..inference.records import Found, Prepared
+from ..inference.records import Detector, Found, Prepared
 from ..model_zoo import find_checkpoint
-from ..modeling import STDnet
+from ..modeling import STDnetDense, STDnetLite
 from ..modeling.tuning import tune_for_inference
 from .checkpoints.checkpointer import (
     Checkpointer,
@@ -46,12 +49,12 @@ class TorchDetector:
 class ExportedModel(nn.Module):
     """An ONNX runtime in the place of a model, for the inputs of `build_video_test_loader`."""
 
-    def __init__(self, detector: OnnxDetector) -> None:
+    def __init__(self, detector: Detector) -> None:
         super().__init__()
         self.detector = detector
 
     def forward(self, batched_inputs: list[ModelInput]) -> list[dict[str, Instances]]:
-        found = (self.detector.detect(given["prepared"]) for given in batched_inputs)
+        found = self.detector((given["prepared"] for given in batched_inputs), live=True)
         return [{"instances": as_instances(f.detections.as_table(0), f.frame.size)} for f in found]
 
 
@@ -59,20 +62,29 @@ def fastest_form(model: nn.Module, cfg: CfgNode) -> nn.Module:
     """A copy of `model` for inference alone, as TEST.RUNTIME and TEST.PRECISION say."""
     runtime, settings = cfg.TEST.RUNTIME, Settings.of_config(cfg)
     if runtime == "auto":  # on a CPU, STDnetLite's many small steps are far quicker as a graph
-        lite = isinstance(model, STDnet) and can_export(model) and model.device.type == "cpu"
+        lite = isinstance(model, STDnetLite) and can_export(model) and model.device.type == "cpu"
         fits = lite and not settings.correlate and settings.precision == "auto"
         runtime = "onnxruntime" if fits else "torch"
     if runtime == "torch":
         return tune_for_inference(model, settings.precision)
     file = OnnxFile(cfg.MODEL.WEIGHTS, to_onnx(model, cfg), settings)
-    return ExportedModel(OnnxDetector(file, runtime, cfg.MODEL.DEVICE))
+    return ExportedModel(onnx_detector(file, runtime, cfg.MODEL.DEVICE))
 
 
 def pipeline_for(cfg: CfgNode, model: nn.Module) -> Pipeline:
     """A pipeline around `model` as it is now. The model may go on training."""
-    form = fastest_form(model, cfg)
-    detector = form.detector if isinstance(form, ExportedModel) else TorchDetector(cfg, form)
-    return Pipeline(Settings.of_config(cfg), detector)
+    form, settings = fastest_form(model, cfg), Settings.of_config(cfg)
+    if isinstance(form, ExportedModel):
+        return Pipeline(settings, form.detector)
+    if isinstance(form, STDnetDense):
+        on_gpu = form.device.type != "cpu"
+        return Pipeline(settings, DenseDetector(settings, partial(_maps, form), on_gpu, 1))
+    return Pipeline(settings, TorchDetector(cfg, form))
+
+
+@torch.no_grad()
+def _maps(model: STDnetDense, planes: np.ndarray, threads: int) -> np.ndarray:
+    return model.maps(torch.from_numpy(planes)).permute(0, 2, 3, 1).float().cpu().numpy()
 
 
 def load_torch_pipeline(model: str | Path | CfgNode, overrides: Sequence[str] = ()) -> Pipeline:

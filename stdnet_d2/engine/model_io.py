@@ -13,6 +13,7 @@ from ..linking import FrameDetections
 from ..modeling.lstt.window import with_references
 from ..ops import correlate_regions
 from ..structures import BoxTable
+from ..threads import ordered_map
 from .data.batches import ModelInput, model_input
 
 
@@ -22,19 +23,20 @@ def model_inputs(
     """One video's inputs. `preview` is a second reading of it, for LSTT's farthest references."""
 
     def convert(prepared: Prepared) -> ModelInput:
-        frame, pixels, (width, height) = prepared
+        frame, (width, height) = prepared.frame, prepared.size
         return {
-            **model_input(pixels[:height, :width], cfg.INPUT.FORMAT),
+            **model_input(prepared.make_pixels()[:height, :width], cfg.INPUT.FORMAT),
             "width": frame.size[0],
             "height": frame.size[1],
             "frame_id": frame.number,
             "prepared": prepared,
         }
 
+    converted = map(convert, inputs) if live else ordered_map(convert, inputs, threads=1)
     if sampler := ReferenceSampler.for_config(cfg):
         again = None if preview is None else map(convert, preview)
-        return with_references(map(convert, inputs), sampler, live, again)
-    return map(convert, inputs)
+        return with_references(converted, sampler, live, again)
+    return converted
 
 
 class OutputReader:

@@ -9,11 +9,11 @@ import numpy as np
 from ..data.motion import MotionHistory
 from ..data.planes import Moment, MomentWindow
 from ..errors import InputError
-from ..threads import ordered_map, read_ahead, usable_cores
+from ..threads import read_ahead
 from .records import Frame, Prepared
 from .settings import Settings
 
-_PLANE_THREADS = 8  # more would wait for the decoder
+_Resized = Iterable[tuple[Frame, np.ndarray]]
 
 
 def prepare(
@@ -28,42 +28,31 @@ def prepare(
         (Frame(number, frame_size(image), image if keep_images else None), resized(image, settings))
         for number, image in (numbered_frames if live else read_ahead(numbered_frames))
     )
-    if not settings.dense:
-        inputs = _with_motion(frames, settings)
-        return inputs if live else read_ahead(inputs)
-    moments = _with_references(frames, settings, live)
-    if live:
-        return map(_as_planes, moments)
-    return ordered_map(_as_planes, moments, min(max(usable_cores() // 2, 1), _PLANE_THREADS))
+    if settings.dense:
+        return _with_planes(frames, MomentWindow(settings.plane_distances, live))
+    inputs = _with_motion(frames, MotionHistory(settings.motion_lags))
+    return inputs if live else read_ahead(inputs)
 
 
-def _with_motion(
-    frames: Iterable[tuple[Frame, np.ndarray]], settings: Settings
-) -> Iterator[Prepared]:
-    add_motion = MotionHistory(settings.motion_lags)
+def _with_motion(frames: _Resized, add_motion: MotionHistory) -> Iterator[Prepared]:
     for frame, image in frames:
-        yield Prepared(frame, add_motion(image), frame_size(image))
+        yield Prepared(frame, frame_size(image), add_motion(image).view)
 
 
-def _with_references(
-    frames: Iterable[tuple[Frame, np.ndarray]], settings: Settings, live: bool
-) -> Iterator[tuple[Frame, Moment]]:
-    window = MomentWindow(settings.plane_distances, live)
+def _with_planes(frames: _Resized, window: MomentWindow) -> Iterator[Prepared]:
     waiting: deque[Frame] = deque()
     for frame, image in frames:
         waiting.append(frame)
-        yield from ((waiting.popleft(), moment) for moment in window.push(image))
-    yield from zip(waiting, window.finish(), strict=True)
+        yield from (_of_moment(waiting.popleft(), moment) for moment in window.push(image))
+    yield from map(_of_moment, waiting, window.finish())
 
 
-def _as_planes(given: tuple[Frame, Moment]) -> Prepared:
-    frame, moment = given
-    planes = moment.planes()
-    camera = planes.camera
-    if camera is not None and planes.size != frame.size:
-        to_source = np.divide(frame.size, planes.size)
+def _of_moment(frame: Frame, moment: Moment) -> Prepared:
+    size, camera = frame_size(moment.image), moment.camera()
+    if camera is not None and size != frame.size:
+        to_source = np.divide(frame.size, size)
         camera = to_source[:, None] * camera / np.r_[to_source, 1]
-    return Prepared(frame._replace(camera=camera, cut=planes.cut), planes.pixels, planes.size)
+    return Prepared(frame._replace(camera=camera, cut=moment.frame.pose.cut), size, moment.pixels)
 
 
 def numbered_copies(images: Iterable[np.ndarray]) -> Iterator[tuple[int, np.ndarray]]:

@@ -8,7 +8,7 @@ from typing import Any
 from ..errors import InputError
 from ..model_zoo import DEFAULT_MODEL, find_onnx
 from ..requirements import require_detectron2
-from .onnx_detector import OnnxDetector
+from .onnx_detectors import onnx_detector
 from .onnx_file import OnnxFile
 from .pipeline import Pipeline
 
@@ -42,7 +42,7 @@ def load_pipeline(
         raise InputError(f"{model}: torch runs checkpoints, not ONNX files")
     if named and runtime != "torch" and (path := find_onnx(model)):
         file = OnnxFile.read(path).with_overrides(overrides)
-        return Pipeline(file.settings, OnnxDetector(file, runtime, device))
+        return Pipeline(file.settings, onnx_detector(file, runtime, device))
 
     require_detectron2()
     from ..engine.detector import load_torch_pipeline

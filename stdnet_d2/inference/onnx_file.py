@@ -1,6 +1,8 @@
 """Our ONNX files: a graph, with the pipeline's settings in its metadata. See docs/deployment.md."""
 
+import binascii
 import json
+from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -18,6 +20,7 @@ class OnnxFile:
     name: str  # for messages
     graph: bytes
     settings: Settings
+    int8_graph: bytes | None = None  # the same in bytes, with operators of ONNX Runtime's own
 
     @classmethod
     def read(cls, path: Path) -> "OnnxFile":
@@ -42,8 +45,9 @@ class OnnxFile:
                 key: metadata[key] if key in texts else json.loads(metadata[key])
                 for key in metadata.keys() & asdict(Settings()).keys()
             }
-            return cls(name, graph, Settings().updated(values))
-        except json.JSONDecodeError as error:
+            int8 = b64decode(metadata["int8_graph"]) if "int8_graph" in metadata else None
+            return cls(name, graph, Settings().updated(values), int8)
+        except (json.JSONDecodeError, binascii.Error) as error:
             raise InputError(f"{name}: its settings are damaged: {error}") from error
         except InputError as error:
             raise InputError(f"{name}: {error}") from error
@@ -52,7 +56,8 @@ class OnnxFile:
         return replace(self, settings=self.settings.with_overrides(overrides))
 
 
-def as_metadata(settings: Settings) -> dict[str, str]:
+def as_metadata(settings: Settings, int8_graph: bytes | None = None) -> dict[str, str]:
     """Text stays as it is, and all else becomes JSON."""
     values = {"format_version": FORMAT_VERSION, **asdict(replace(settings, precision="auto"))}
+    values |= {"int8_graph": b64encode(int8_graph).decode()} if int8_graph else {}
     return {key: v if isinstance(v, str) else json.dumps(v) for key, v in values.items()}

@@ -1,6 +1,6 @@
 """What each stage of the pipeline hands to the next."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -19,16 +19,25 @@ class Frame(NamedTuple):
     cut: bool = False
 
 
-class Prepared(NamedTuple):
-    frame: Frame
-    pixels: np.ndarray  # (H, W, C) uint8, at the scale and with the channels that the model takes
-    size: tuple[int, int]  # the frame's width and height in `pixels`, which may be padded
-
-
 class Found(NamedTuple):
     frame: Frame
     detections: FrameDetections
     correlation: np.ndarray | None = None  # ρ between the previous frame's regions and this one's
+
+
+class Prepared(NamedTuple):
+    """A frame at the model's scale. Its pixels are made by the thread that needs them."""
+
+    frame: Frame
+    size: tuple[int, int]
+    make_pixels: Callable[[], np.ndarray]  # (H, W, C) uint8, which may be padded past `size`
+
+    def found(self, detections: FrameDetections) -> Found:
+        """With the boxes brought back to the source's pixels."""
+        if self.size != self.frame.size:
+            to_source = np.divide(self.frame.size * 2, self.size * 2, dtype=np.float32)
+            detections = detections._replace(boxes=detections.boxes * to_source)
+        return Found(self.frame, detections)
 
 
 class FrameResult(NamedTuple):

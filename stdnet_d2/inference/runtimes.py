@@ -28,6 +28,10 @@ def choose_gpu(runtime: str | None, device: str | None) -> int | None:
     """The number of the GPU to run on, or None for the processor."""
     import onnxruntime
 
+    if runtime not in (None, "auto", "onnxruntime", "openvino"):
+        raise InputError(f"runtime {runtime}: choose onnxruntime, openvino or torch")
+    if runtime == "openvino" and find_spec(runtime) is None:
+        raise InputError("openvino is not installed: pip install openvino")
     available = runtime != "openvino" and _CUDA in onnxruntime.get_available_providers()
     if device in (None, "cpu"):
         return 0 if available and device is None else None
@@ -44,8 +48,6 @@ def choose_gpu(runtime: str | None, device: str | None) -> int | None:
 def load_graph(graph: bytes, runtime: str | None, gpu: int | None, threads: int) -> Run:
     if runtime == "openvino":
         return _openvino(graph, threads)
-    if runtime not in (None, "auto", "onnxruntime"):
-        raise InputError(f"runtime {runtime}: choose onnxruntime, openvino or torch")
     providers = [_CPU] if gpu is None else [(_CUDA, {"device_id": gpu}), _CPU]
     session = _session(graph, _options(threads), providers)
     name = session.get_inputs()[0].name
@@ -73,8 +75,6 @@ def _session(graph: bytes, options: Any, providers: list[Any]) -> Any:
 
 
 def _openvino(graph: bytes, threads: int) -> Run:
-    if find_spec("openvino") is None:
-        raise InputError("openvino is not installed: pip install openvino")
     sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]  # it phones home
     import openvino
 

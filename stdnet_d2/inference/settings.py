@@ -42,6 +42,7 @@ class Settings:
     classes_compete: bool = _key("MODEL.CLASSES_COMPETE", True, fixed=True)
     threshold: float = _key("TEST.SCORE_THRESHOLD", 0.5, valid=_between(0, 1))
     lowest_score: float = _key("MODEL.ROI_HEADS.SCORE_THRESH_TEST", 0.0, valid=_between(0, 1))
+    max_detections: int = _key("TEST.DETECTIONS_PER_IMAGE", 100_000, valid=_between(1, math.inf))
     precision: str = _key("TEST.PRECISION", "auto", valid=_one_of("auto", "bf16", "fp32", "plain"))
 
     color_format: str = _key("INPUT.FORMAT", "BGR", fixed=True, valid=_one_of("BGR", "RGB"))

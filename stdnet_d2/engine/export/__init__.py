@@ -1,5 +1,5 @@
 """Writing a lite model as an ONNX file, which `inference` runs without PyTorch."""
 
-from .graph import can_export, to_onnx, write_onnx
+from .writing import can_export, to_onnx, write_onnx
 
 __all__ = ["can_export", "to_onnx", "write_onnx"]

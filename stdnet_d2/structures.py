@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .video.frames import FrameSource
 
 ANY_CLASS = -1
+ANY_OBJECT = "object"  # the class name that says nothing of what an object is
 XS_AREA = 256  # px²: the upper bound of the "extra small" size bin
 SAVED_DECIMALS = 3  # of a pixel, in result files
 
@@ -83,7 +84,10 @@ class BoxTable:
         return zip(frames.tolist(), np.split(order, starts[1:]), strict=False)
 
 
-AddBoxes = Callable[[BoxTable], None]  # appends whole frames, in order, to a result file
+class AddBoxes(Protocol):
+    """Appends whole frames, in order, to a result. `size` is theirs, if not the video's."""
+
+    def __call__(self, boxes: BoxTable, size: tuple[int, int] | None = None) -> None: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +102,7 @@ class Video:
     # The rising numbers of the frames that someone has labelled; None means all that exist.
     # Nobody knows what the others hold, so they give motion and links but no loss and no score.
     labelled: Sequence[int] | None = None
+    stated_length: int | None = None  # in frames, where the label files give it
 
     @property
     def size(self) -> tuple[int, int] | None:
@@ -118,4 +123,15 @@ class Dataset:
             return replace(labels, class_id=np.minimum(labels.class_id, 0))
 
         videos = tuple(replace(video, labels=merged(video.labels)) for video in self.videos)
-        return replace(self, classes=("object",), videos=videos, category_ids=None)
+        return replace(self, classes=(ANY_OBJECT,), videos=videos, category_ids=None)
+
+
+class Results(dict[str, BoxTable]):
+    """The detections of each video, by its name, and what is known of how they were made."""
+
+    def __init__(self, tables: Mapping[str, BoxTable], classes: Sequence[str] = ()) -> None:
+        super().__init__(tables)
+        self.classes = tuple(classes)  # what class_id indexes; empty where there are only numbers
+        self.detector_classes = self.classes  # those among them that the detector knows
+        self.sizes: dict[str, tuple[int, int]] = {}  # (width, height) by video, where recorded
+        self.fps: dict[str, float] = {}

@@ -14,7 +14,7 @@ from pathlib import Path
 from threading import Event
 from uuid import uuid4
 
-from ..data.formats.folders import subfolders
+from ..data.parsing.folders import subfolders
 from ..errors import InputError
 from ..video.frame_files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_in, open_frames
 from ..video.frames import FrameSource, ImageFiles

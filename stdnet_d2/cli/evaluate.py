@@ -7,11 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..data import load_dataset, read_results
+from ..data.label_fit import checked
 from ..evaluation import PROTOCOLS, format_scores
-from ..evaluation.doubts import find_doubts
+from ..evaluation.doubts import find_doubts, require_same_footage
 from ..evaluation.matching import class_matchers
 from ..evaluation.pooling import pool_videos
 from ..evaluation.scores import summarize
+from ..evaluation.tracking import tracking_scores
 from ..files import atomic_path
 from ..reports.errors import render_report
 
@@ -39,18 +41,21 @@ def run(args: argparse.Namespace) -> None:
     if args.subset and (videos := tuple(v for v in whole.videos if v.name in detections)):
         dataset = replace(whole, videos=videos)
 
+    dataset = checked(dataset)
+    require_same_footage(dataset, detections)
     pool = pool_videos(dataset, detections, args.protocol, args.class_agnostic)
     del detections  # the pool holds a copy, and results can run to gigabytes
     matchers = class_matchers(pool)
-    scores = summarize(matchers)
+    scores = summarize(matchers) | tracking_scores(pool)
     name = args.results.resolve().name
     print(f"Scored {len(dataset.videos)} of the {len(whole.videos)} videos of {dataset.name}")
     print(format_scores({name: scores}, args.protocol))
-    for doubt in find_doubts(pool):
+    for doubt in find_doubts(pool, scores):
         print(f"Warning: {doubt}", file=sys.stderr)
 
     if args.json:
-        _write(args.json, json.dumps({"protocol": args.protocol, **scores}, indent=2) + "\n")
+        rules = {"protocol": args.protocol, "class_agnostic": pool.class_plan.merge}
+        _write(args.json, json.dumps({**rules, **scores}, indent=2) + "\n")
     if args.report:
         page = render_report(
             pool, matchers, scores, f"{name} on {Path(dataset.name).name or dataset.name}"

@@ -17,7 +17,9 @@ _PRINTED_EXAMPLES = 3
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("dataset", metavar="DATASET", help="a dataset's name, folder or label file")
+    parser.add_argument(
+        "dataset", metavar="DATASET", help="a dataset's name, folder, label file or zip"
+    )
     parser.add_argument("--json", type=Path, metavar="FILE", help="save the findings here too")
     parser.add_argument(
         "--sheet",
@@ -86,7 +88,8 @@ def _counts(findings: dict[str, Any]) -> Iterator[str]:
     most, region = findings["most_boxes_in_a_frame"], findings["region_size"]
     rows = {
         "videos": videos,
-        "frames": f"{findings['frames']:,}; {findings['frames_with_boxes']:,} with boxes",
+        "frames": f"{findings['frames']:,}; {findings['labelled_frames']:,} labelled, "
+        f"{findings['frames_with_boxes']:,} with boxes",
         "frame size": shown_sizes or "unknown",
         "boxes": f"{findings['boxes']:,}; at most {most:,} in a frame",
         "xs": f"{_share(findings['xs_boxes'], findings)} with an area up to {XS_AREA} px²",
@@ -128,3 +131,6 @@ def _faults(findings: dict[str, Any]) -> Iterator[str]:
             box = ",".join(f"{value:g}" for value in example["box"])
             yield f"{'':14}{example['video']}, frame {example['frame']}: {box}"
     yield from (f"  unreadable: {reason}" for reason in findings["unreadable"])
+    if misfits := findings["misfits"]:
+        yield "\nLabels that do not fit their footage, which train and evaluate refuse"
+        yield from (f"  {misfit}" for misfit in misfits)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..data.formats.text import read_json
+from ..data.parsing.text import read_json
 from ..errors import InputError
 from ..files import atomic_path
 

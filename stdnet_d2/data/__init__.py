@@ -1,6 +1,11 @@
-"""Labelled videos and saved results: their formats, their checks, and generated ones."""
+"""Labelled videos and saved results.
 
-from ..structures import ANY_CLASS, XS_AREA, BoxTable, Dataset, Video
+formats/ reads labels, a module a layout, and results/ reads and writes detections. Both stand on
+parsing/. The modules here find a dataset by name, work out what its files leave unsaid, and
+check it.
+"""
+
+from ..structures import ANY_CLASS, XS_AREA, BoxTable, Dataset, Results, Video
 from .catalog import load_dataset
 from .results import RESULT_FORMATS, read_results, write_results
 
@@ -10,6 +15,7 @@ __all__ = [
     "XS_AREA",
     "BoxTable",
     "Dataset",
+    "Results",
     "Video",
     "load_dataset",
     "read_results",

@@ -10,6 +10,7 @@ from typing import Any
 from ..errors import InputError
 from ..structures import Dataset
 from .formats import detectron2_dicts, read_dataset, uavdt, video_folder, visdrone
+from .parsing.archives import archive_of
 
 # Each name's folder under the root, and the layout to describe when it is missing.
 NAMED_DATASETS = {
@@ -41,8 +42,8 @@ def load_dataset(name_or_path: str | Path) -> Dataset:
     if name_or_path in NAMED_DATASETS:
         dataset = _load_named(name)
     elif detectron2_data and name_or_path in detectron2_data.DatasetCatalog.list():
-        dataset = detectron2_dicts.read_registered(name)
-    elif name and path.exists():
+        dataset = detectron2_dicts.read_registered(name, detectron2_data)
+    elif name and (path.exists() or archive_of(path)):
         dataset = read_dataset(path)
     else:
         raise InputError(

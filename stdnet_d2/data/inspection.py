@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..structures import XS_AREA, BoxTable, Dataset, Video
 from .anchors import fit_anchors
 from .label_faults import FAULTS, find_faults
+from .label_fit import find_misfits
 
 SIZE_EDGES = (4, 8, 12, 16, 24, 32, 48, 64, 96)  # px, of the square root of the area
 REGION_COVERAGE = 0.95
@@ -47,6 +48,7 @@ def describe(dataset: Dataset, region_size: int, anchor_count: int) -> dict[str,
         "videos": len(videos),
         "videos_without_frames": sum(video.frames is None for video in videos),
         "frames": sum(map(_frame_count, videos)),
+        "labelled_frames": sum(map(_labelled_count, videos)),
         "frames_with_boxes": sum(map(len, per_frame)),
         "frame_sizes": dict(Counter("{}x{}".format(*v.size) for v in videos if v.size)),
         "boxes": len(boxes),
@@ -62,15 +64,22 @@ def describe(dataset: Dataset, region_size: int, anchor_count: int) -> dict[str,
         "too_large_boxes": int((boxes.xywh[:, 2:].max(1) > region_size).sum()),
         "suggested": _suggest(boxes.xywh[boxes.area > 0, 2:], anchor_count),
         "faults": _faults(dataset),
+        "misfits": list(find_misfits(dataset)),
     }
 
 
 def _frame_count(video: Video) -> int:
     if video.frames:
         return len(video.frames.indices)
-    if video.image_ids:
-        return len(video.image_ids)
+    if video.labelled is not None:
+        return len(video.labelled)
     return int(video.labels.frame.max(initial=-1)) + 1
+
+
+def _labelled_count(video: Video) -> int:
+    if video.frames and video.labelled is not None:
+        return len(np.intersect1d(video.labelled, video.frames.indices))
+    return _frame_count(video)
 
 
 def _suggest(sizes: np.ndarray, anchor_count: int) -> dict[str, Any] | None:

@@ -6,6 +6,7 @@ tie. It falls back on labels outside the size bin and on ignored ones; the latte
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -49,7 +50,11 @@ class ClassMatcher:
         self.weight = videos if protocol.weighs_classes_by_videos else 1
 
         found = pool.detections
-        rows = np.flatnonzero(found.class_id == class_id)
+        if (unclear := found.class_id == ANY_CLASS).any():  # a guess at each class, equally likely
+            found = replace(
+                found, score=found.score / np.where(unclear, len(pool.dataset.classes), 1)
+            )
+        rows = np.flatnonzero(unclear | (found.class_id == class_id))
         rows = rows[np.argsort(found.frame[rows], kind="stable")]
         ranking = np.argsort(-found.score[rows], kind="stable")
         if protocol.caps_in_file_order:

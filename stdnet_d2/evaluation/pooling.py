@@ -1,13 +1,13 @@
 """Checking results against a dataset, and laying all its videos end to end for matching."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..data.formats.named_boxes import ListedFrames
 from ..errors import InputError
 from ..structures import ANY_CLASS, BoxTable, Dataset, Video
+from .classes import ClassPlan, plan_classes
 from .ignore_rules import LAYOUT_RULES
 from .protocols import PROTOCOLS, Protocol
 
@@ -22,6 +22,7 @@ class Pool:
     detections: BoxTable
     first_frames: np.ndarray  # (videos,)
     unlisted: Mapping[str, int]  # by video: frames with detections that its labels do not cover
+    class_plan: ClassPlan
 
     def video_of(self, frames: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.first_frames, frames, "right") - 1
@@ -34,8 +35,8 @@ def pool_videos(
         raise InputError(f"unknown protocol {protocol_name!r}: choose from {', '.join(PROTOCOLS)}")
     protocol = PROTOCOLS[protocol_name]
     _check_names(dataset, detections)
-    merge_classes = class_agnostic or protocol.one_class
-    if merge_classes:
+    plan = plan_classes(dataset, detections, class_agnostic or protocol.one_class)
+    if plan.merge:
         dataset = dataset.with_one_class()
 
     all_labels, all_found, first_frames = [], [], [0]
@@ -43,9 +44,10 @@ def pool_videos(
     for video in dataset.videos:
         found = detections[video.name]
         _check_numbers(video.name, found)
-        found = _with_classes(video.name, found, dataset.classes, merge_classes)
-        if (listed := _listed_frames(video)) is not None:
-            covered = np.isin(found.frame, listed)
+        found = plan.applied(video.name, found)
+        if video.labelled is not None:
+            video = replace(video, labels=video.labels[np.isin(video.labels.frame, video.labelled)])
+            covered = np.isin(found.frame, video.labelled)
             if not covered.all():
                 unlisted[video.name] = len(np.unique(found.frame[~covered]))
                 found = found[covered]
@@ -56,14 +58,8 @@ def pool_videos(
         last = max(labels.frame.max(initial=0), found.frame.max(initial=0))
         first_frames.append(first + last + 1)
     labels, found = BoxTable.concat(all_labels), BoxTable.concat(all_found)
-    return Pool(dataset, protocol, labels, found, np.array(first_frames[:-1]), unlisted)
-
-
-def _listed_frames(video: Video) -> Sequence[int] | None:
-    """The frames that were labelled, where that is not all. Nobody knows what the others hold."""
-    if video.image_ids:
-        return list(video.image_ids)
-    return video.frames.listed if isinstance(video.frames, ListedFrames) else None
+    firsts = np.array(first_frames[:-1])
+    return Pool(dataset, protocol, labels, found, firsts, unlisted, plan)
 
 
 def _apply_ignore_rule(
@@ -106,23 +102,6 @@ def _check_numbers(name: str, found: BoxTable) -> None:
     ):
         if is_faulty.any():
             raise InputError(f"{name}: detection {is_faulty.argmax() + 1} has {fault}")
-
-
-def _with_classes(name: str, found: BoxTable, classes: tuple[str, ...], merge: bool) -> BoxTable:
-    if found.ignore.any():  # of a category that is never scored, such as VisDrone's "others"
-        found = found[~found.ignore]
-    if merge or (len(classes) == 1 and (found.class_id <= 0).all()):
-        return replace(found, class_id=np.zeros_like(found.class_id))
-    if (found.class_id == ANY_CLASS).any():
-        fault = "without a class"
-    elif (found.class_id >= len(classes)).any():
-        fault = f"of class {found.class_id.max() + 1}"
-    else:
-        return found
-    raise InputError(
-        f"{name}: the results hold detections {fault}, but the dataset's classes are "
-        f"1..{len(classes)} ({', '.join(classes)}); pass --class-agnostic to score them all as one"
-    )
 
 
 def _some(names: Iterable[str], limit: int = 8) -> str:

@@ -9,6 +9,7 @@ from ..structures import BoxTable, Dataset
 from .matching import ALL_SIZES, SIZE_BINS, ClassMatcher, class_matchers
 from .pooling import pool_videos
 from .thresholds import sweep_thresholds
+from .tracking import tracking_scores
 
 Scores = dict[str, float | None]
 
@@ -24,9 +25,11 @@ def score(
     """Score every video of `dataset`, in percent. A score without labels to find is None.
 
     `detections` holds one table for each video, by name. With several classes, the keys
-    `AP-<class>`, `AP50-<class>` and so on, for each of PER_CLASS_KEYS, follow the means.
+    `AP-<class>`, `AP50-<class>` and so on, for each of PER_CLASS_KEYS, follow the means. Where
+    labels and detections both have track ids, the tracking scores are added.
     """
-    return summarize(class_matchers(pool_videos(dataset, detections, protocol, class_agnostic)))
+    pool = pool_videos(dataset, detections, protocol, class_agnostic)
+    return summarize(class_matchers(pool)) | tracking_scores(pool)
 
 
 class CentreScore(NamedTuple):

@@ -28,7 +28,9 @@ def describe_protocol(protocol: str) -> str:
 
 
 def format_score(value: float | None) -> str:
-    return "undefined" if value is None else f"{value:.2f}"
+    if value is None:
+        return "undefined"
+    return f"{value:,}" if isinstance(value, int) else f"{value:.2f}"  # a count, such as IDSW
 
 
 def overall_keys(scores: Mapping[str, float | None]) -> list[str]:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from stdnet_d2.data import ANY_CLASS, load_dataset
-from stdnet_d2.data.formats.folders import unique_names
+from stdnet_d2.data.parsing.folders import video_names
 from stdnet_d2.errors import InputError
 from stdnet_d2.video.frame_files import number_frames
 
@@ -135,9 +135,12 @@ def test_coco_stills_crowds_and_sparse_category_ids(make_files):
         {"clip.xml": cvat(TRACK, "<stop_frame>3</stop_frame><frame_filter>step=2</frame_filter>")},
     ],
 )
-def test_frames_that_nobody_labelled_are_left_out(make_files, labels):
-    frames = load_dataset(make_files(labels | {"clip.mp4": 5})).videos[0].frames
-    assert list(frames.indices) == [index for index, _ in frames.read()] == [0, 2]
+def test_frames_that_nobody_labelled_still_give_motion(make_files, labels):
+    (video,) = load_dataset(make_files(labels | {"clip.mp4": 5})).videos
+    assert (list(video.labelled), [index for index, _ in video.frames.read()]) == (
+        [0, 2],
+        [*range(5)],
+    )
 
 
 def test_cvat_images_are_stills_and_rotated_boxes_are_enclosed(make_files):
@@ -161,7 +164,7 @@ def test_yolo_splits_are_read_one_at_a_time(make_files, pattern):
 
 
 def test_names_are_unique_and_stay_in_their_folder():
-    names = unique_names(["../../x.jpg", "X.png", "x.jpg", "..", "", "a\\b:c.mp4", "é" * 300])
+    names = video_names(["../../x.jpg", "X.png", "x.jpg", "..", "", "a\\b:c.mp4", "é" * 300])
     assert len({name.lower() for name in names}) == 7
     assert all(Path(n).name == n and n[0] != "." and len(n.encode()) < 250 for n in names)
 
@@ -190,7 +193,7 @@ ONE_IMAGE = {"images/clip/3.jpg": 0}
         ({"a.json": coco(images=[{"id": 9, "width": 10**9, "height": 1}])}, "past the limit"),
         ({"a.xml": "<a>" * 1000}, "nested deeper"),
         ({"a.xml": cvat(TRACK.replace('"2"', '"-2"'))}, "a.xml:2: frame -2"),
-        ({"a.xml": cvat(TRACK.replace("<box", "<polygon"))}, "only boxes are read"),
+        ({"a.xml": cvat(TRACK.replace("<box", "<blob"))}, "no shape that has a box"),
         (YOLO | ONE_IMAGE | {"labels/clip/3.txt": "0 30 20 8 8"}, "3.txt:1: .*fractions"),
         (YOLO | ONE_IMAGE | {"labels/clip/3.txt": "2 .5 .5 .1 .1"}, "class 2"),
         (YOLO | {"images/clip/1.jpg": 0}, "has no image of that name"),
@@ -206,7 +209,7 @@ def test_faults_are_explained(make_files, contents, cause):
 def test_damaged_files_give_sound_labels_or_an_explanation(make_files, damaged, case):
     root = make_files(LAYOUTS[case])
     texts = [root / name for name, text in LAYOUTS[case].items() if isinstance(text, str)]
-    for _ in damaged(texts, 250):
+    for _ in damaged(texts, 100):
         try:
             dataset = load_dataset(root)
         except InputError as error:

@@ -3,8 +3,8 @@ import random
 import numpy as np
 import pytest
 
-from stdnet_d2.data.formats import text
 from stdnet_d2.data.formats.mot import read_labels
+from stdnet_d2.data.parsing import text
 from stdnet_d2.errors import InputError
 
 CLEAN = "1,1,10.5,20,8,6.25,1,1,1\n2,2,40,50,12,9,0,2,1\n"

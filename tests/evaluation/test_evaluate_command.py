@@ -75,7 +75,7 @@ def test_results_on_unlisted_frames_draw_a_warning(tmp_path, capsys, frame, warn
     (tmp_path / "labels.json").write_text(json.dumps(labels))
     (tmp_path / "a.txt").write_text(f"{frame},-1,10,10,8,8,0.9,1,-1,-1\n")
     main(["evaluate", str(tmp_path / "labels.json"), str(tmp_path / "a.txt")])
-    assert ("does not list" in capsys.readouterr().err) == warns
+    assert ("not labelled" in capsys.readouterr().err) == warns
 
 
 @pytest.mark.parametrize("layout", ["coco", "cvat"])

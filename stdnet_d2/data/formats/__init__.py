@@ -1,19 +1,27 @@
-"""One module a format. Each has `matches(path)` and `read_dataset(path)`."""
+"""One module a layout of labels. Each has `LAYOUT`, `matches(path)` and `read_dataset(path)`."""
 
 from pathlib import Path
 from types import ModuleType
 
 from ...errors import InputError
 from ...structures import Dataset
-from . import coco, cvat, mot, uavdt, video_folder, visdrone, yolo
-from .folders import subfolders
+from ..labelled_frames import with_labelled_frames
+from ..parsing.archives import unpacked
+from ..parsing.folders import subfolders
+from . import coco, cvat, label_studio, mot, uavdt, video_folder, visdrone, voc, yolo
 
 # Layouts with telling folder names come before those that any JSON or XML file would match.
-_LAYOUTS = (uavdt, mot, video_folder, visdrone, yolo, coco, cvat)
+_LAYOUTS = (uavdt, mot, video_folder, visdrone, yolo, label_studio, coco, voc, cvat)
 
 
 def read_dataset(path: Path) -> Dataset:
-    """Read a folder or a label file in whichever layout it has."""
+    """Read a folder, a label file or a zip archive in whichever layout it has."""
+    with unpacked(path) as place:
+        dataset = _read(place)
+    return with_labelled_frames(dataset, path)
+
+
+def _read(path: Path) -> Dataset:
     if layout := _layout_of(path):
         dataset: Dataset = layout.read_dataset(path)
         if not dataset.videos:

@@ -2,7 +2,6 @@
 
 import configparser
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,11 +9,11 @@ import numpy as np
 
 from ...errors import InputError
 from ...limits import MAX_SETTINGS_BYTES
-from ...structures import ANY_CLASS, AddBoxes, BoxTable, Dataset, Video
-from .box_rows import CLASS, SCORE, class_column, read_label_boxes, row_writer
-from .folders import find, frames_if_present, stays_near, subfolders
-from .named_boxes import frame_size
-from .text import read_class_names, read_text
+from ...structures import ANY_CLASS, ANY_OBJECT, BoxTable, Dataset, Video
+from ..parsing.box_rows import CLASS, SCORE, class_column, read_label_boxes
+from ..parsing.folders import find, frames_if_present, stays_near, subfolders
+from ..parsing.text import read_class_names, read_text
+from ..parsing.values import frame_size, integer
 
 LAYOUT = "MOTChallenge: <seq>/img1/000001.jpg, <seq>/gt/gt.txt"
 MAX_UNNAMED_CLASSES = 10_000
@@ -38,7 +37,7 @@ def read_dataset(root: Path) -> Dataset:
     videos = tuple(_read_sequence(sequence, classes) for sequence in sequences)
     if classes is None:
         count = 1 + max(int(video.labels.class_id.max(initial=0)) for video in videos)
-        classes = ("object",) if count == 1 else tuple(f"class {n + 1}" for n in range(count))
+        classes = (ANY_OBJECT,) if count == 1 else tuple(f"class {n + 1}" for n in range(count))
     return Dataset(str(root), classes, videos, "mot")
 
 
@@ -59,16 +58,13 @@ def read_labels(path: Path, classes: Sequence[str] | None) -> BoxTable:
     return replace(boxes, class_id=class_id, ignore=ignore)
 
 
-def result_writer(path: Path) -> AbstractContextManager[AddBoxes]:
-    return row_writer(path, "-1,-1")
-
-
 def _label_file(sequence: Path) -> Path:
     return find(sequence, "gt", "gt.txt")
 
 
 def _read_sequence(folder: Path, classes: Sequence[str] | None) -> Video:
     image_folder, size = "img1", None
+    length = None
     if (path := find(folder, "seqinfo.ini")).is_file():
         info = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=(";", "#"))
         lines = read_text(path, MAX_SETTINGS_BYTES).split("\n")
@@ -81,7 +77,9 @@ def _read_sequence(folder: Path, classes: Sequence[str] | None) -> Video:
             if not stays_near(folder / image_folder, path):
                 raise ValueError("imDir must name a folder of this dataset")
             size = frame_size(keys.get("imwidth"), keys.get("imheight"))
+            length = integer(keys.get("seqlength") or 0, "seqLength") or None
         except (configparser.Error, ValueError) as error:
             raise InputError(f"{path}: {error}") from error
     frames = frames_if_present(find(folder, image_folder))
-    return Video(folder.resolve().name, read_labels(_label_file(folder), classes), frames, size)
+    labels = read_labels(_label_file(folder), classes)
+    return Video(folder.resolve().name, labels, frames, size, stated_length=length)

@@ -1,14 +1,13 @@
 """UAVDT's detection benchmark."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
 from ...errors import InputError
-from ...structures import ANY_CLASS, AddBoxes, BoxTable, Dataset, Video
-from .box_rows import read_label_boxes, row_writer
-from .folders import files, find, frames_if_present
+from ...structures import ANY_CLASS, BoxTable, Dataset, Video
+from ..parsing.box_rows import read_label_boxes
+from ..parsing.folders import files, find, frames_if_present
 
 LAYOUT = (
     "UAVDT: UAV-benchmark-M/<seq>/img000001.jpg, "
@@ -49,11 +48,6 @@ def read_split(root: Path, test: bool) -> Dataset:
     if not dataset.videos:
         raise InputError(f"{root}: no labels of training sequences. Expected {LAYOUT}")
     return dataset
-
-
-def result_writer(path: Path) -> AbstractContextManager[AddBoxes]:
-    """The benchmark scores one class and no tracks, so its rows hold neither."""
-    return row_writer(path, "-1", lambda b: BoxTable.of(b.frame, b.xywh, score=b.score))
 
 
 def _label_files(root: Path) -> dict[str, Path]:

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from ...errors import InputError
 from ...structures import Dataset, Video
-from .folders import annotated_videos, files, find
+from ..parsing.folders import annotated_videos, files, find
+from ..parsing.text import read_class_names
 from .mot import read_labels
-from .text import read_class_names
 
 LAYOUT = "video folder: videos/<name>.mp4 or videos/<name>/, annotations/<name>.txt, labels.txt"
 

@@ -1,14 +1,13 @@
 """VisDrone2019-VID."""
 
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from ...structures import ANY_CLASS, AddBoxes, BoxTable, Dataset, Video
-from .box_rows import CLASS, SCORE, class_column, read_label_boxes, row_writer
-from .folders import annotated_videos, files, find
+from ...structures import ANY_CLASS, BoxTable, Dataset, Video
+from ..parsing.box_rows import CLASS, SCORE, class_column, read_label_boxes
+from ..parsing.folders import annotated_videos, files, find
 
 LAYOUT = "VisDrone2019-VID: sequences/<seq>/0000001.jpg, annotations/<seq>.txt"
 CLASSES = (
@@ -41,11 +40,6 @@ def read_dataset(root: Path) -> Dataset:
 def without_unscored(detections: BoxTable) -> BoxTable:
     """The official scorer passes over detections of categories 0 and 11."""
     return detections[~detections.ignore & (detections.class_id != _OTHERS - 1)]
-
-
-def result_writer(path: Path) -> AbstractContextManager[AddBoxes]:
-    """The benchmark's detection task wants -1 for every id."""
-    return row_writer(path, "-1,-1", lambda boxes: replace(boxes, track=np.full(len(boxes), -1)))
 
 
 def _read_labels(path: Path) -> BoxTable:

@@ -1,145 +1,79 @@
-"""YOLO: a text file an image, with boxes as fractions of the frame."""
+"""YOLO and Darknet: a text file an image, with boxes as fractions of the frame."""
 
-import re
-import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from os.path import isdir
+from dataclasses import replace
+from os.path import isfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ...errors import InputError
-from ...limits import MAX_CLASS, MAX_FRAME, MAX_SETTINGS_BYTES
-from ...structures import ANY_CLASS, AddBoxes, BoxTable, Dataset, Video
+from ...structures import BoxTable, Dataset, Video
 from ...video.decoding import image_size
 from ...video.frame_files import IMAGE_SUFFIXES, number_frames
 from ...video.frames import ImageFiles
-from .folders import by_video_name, files, find, stays_near, subfolders, unique_names
-from .rows import Rows, format_rows, read_rows
-from .text import checked_class_names, read_text
+from ...video.video_file import VideoFile
+from ..labelled_frames import STATEMENT
+from ..parsing.folders import (
+    by_video_name,
+    files,
+    find,
+    footage_near,
+    locate,
+    several_splits,
+    starts_with,
+    stays_near,
+    subfolders,
+    uniquely_named,
+)
+from ..parsing.text import read_text
+from ..parsing.yolo_rows import read_shapes
+from ..pictures import Picture, as_videos, cvat_frame, joined
+from .yolo_settings import NAME_LISTS, SETTINGS_SUFFIXES, Settings, read_settings, settings_file
 
-LAYOUT = "YOLO: images/<video>/<frame>.jpg, labels/<video>/<frame>.txt, class names in a .yaml file"
-_COLUMNS = ("class", "cx", "cy", "w", "h")
-_SPLITS = ("train", "val", "valid", "test")
-_YAML = (".yaml", ".yml")
+LAYOUT = "YOLO or Darknet: images/, labels/ and a .yaml, .names or classes.txt file of class names"
+_IMAGE_LINE = rb"(?im)\.(bmp|jpe?g|png|tiff?|webp)\s*$"
+_NOT_LABELS = (*NAME_LISTS, STATEMENT, "readme.dataset.txt", "readme.roboflow.txt")
 
 
 def matches(path: Path) -> bool:
     if path.is_file():
-        return path.suffix.lower() in _YAML
-    return _label_folder(_image_folder(path)) is not None
+        return path.suffix.lower() in SETTINGS_SUFFIXES or _is_list(path)
+    images = _image_folder(path)
+    if _label_folder(images) != images or files(path, ".data", ".names"):
+        return True
+    if files(path, ".yaml", ".yml") and find(path, "labels").is_dir():
+        return True
+    pictures = {image.stem for image in files(images, *IMAGE_SUFFIXES)}
+    return any(label.stem in pictures for label in files(images, ".txt"))
 
 
 def read_dataset(path: Path) -> Dataset:
-    """From the YAML file, the dataset's folder, or the folder of one split."""
-    images = _image_folder(path.parent if path.is_file() else path)
-    settings_file = path if path.is_file() else _settings_file(images)
-    settings = _read_settings(settings_file)
-    classes = _class_names(settings, settings_file)
-    if images.parent == settings_file.resolve().parent or path.is_file():
-        images = _only_split(path, settings_file.resolve(), images, settings)
-    if (labels := _label_folder(images)) is None:
-        raise InputError(f"{path}: found no images/ and labels/ folders. Expected {LAYOUT}")
-    clips = [(file.name, {0: file}) for file in files(images, *IMAGE_SUFFIXES)]
-    label_files = _label_files(labels, images)
-    for folder in subfolders(images):
-        if not (frames := files(folder, *IMAGE_SUFFIXES)):
-            raise InputError(f"{folder}: the folder holds no images")
-        clips.append((folder.name, number_frames(frames)))
-        label_files |= _label_files(labels / folder.name, folder)
-    for folder in subfolders(labels):
-        if not (images / folder.name).is_dir():
-            raise InputError(f"{folder}: {images} has no folder of that name")
-    names = unique_names([name for name, _ in clips])
-    videos = tuple(
-        Video(name, _read_labels(frames, label_files, classes), ImageFiles(frames))
-        for name, (_, frames) in zip(names, clips, strict=True)
-    )
-    return Dataset(str(path), classes, videos, "yolo")
+    """From the settings file, the dataset's folder, or the folder or list file of one split."""
+    place = path.resolve()
+    is_settings = place.is_file() and not _is_list(place)
+    file = place if is_settings else settings_file(place if place.is_dir() else place.parent)
+    if file is None:
+        raise InputError(f"{path}: no .yaml file gives the class names, as `names: [a, b]`")
+    settings = read_settings(file)
+    sources: Sequence[Path] = [
+        place if _is_list(place) else _image_folder(file.parent if is_settings else place)
+    ]
+    if is_settings or file.parent in (
+        place,
+        sources[0].parent if sources[0].name == "images" else None,
+    ):
+        if len(splits := settings.splits()) > 1:
+            raise several_splits(path, [split[0] for split in splits])
+        sources = splits[0] if splits else sources
+    videos = [video for source in sources for video in _read_split(source, settings)]
+    if not videos and not (videos := _without_images(settings)):
+        raise InputError(f"{path}: found no images, whose size the boxes need. Expected {LAYOUT}")
+    return Dataset(str(path), settings.classes, uniquely_named(videos), "yolo")
 
 
-def is_result_folder(folder: Path) -> bool:
-    return all(path.suffix.lower() == ".txt" or path.name[0] == "." for path in folder.iterdir())
-
-
-def read_results(folder: Path, video: Video | None) -> BoxTable:
-    """One video's folder of `class cx cy w h score [id]` files."""
-    if not (paths := [path for path in files(folder, ".txt") if path.name != "classes.txt"]):
-        return BoxTable.of()
-    if video is None or (size := video.size) is None:
-        raise InputError(
-            f"{folder}: YOLO rows are fractions of the frame, so they can be read only with a "
-            f"dataset that has the frames of {folder.name!r}"
-        )
-    images, tables = _image_files(video), []
-    for frame, path in _frames_of(paths, images).items():
-        rows = read_rows(path, columns := (*_COLUMNS, "score", "id"))
-        rows.require_width(range(6, 8), columns)
-        class_id = rows.integers(0, "class")
-        unknown = (class_id < ANY_CLASS) | (class_id >= MAX_CLASS)
-        rows.refuse(unknown, 0, f"class {{}}, but classes count from 0 to {MAX_CLASS - 1:,}")
-        track = np.maximum(rows.integers(6, "id"), -1) if rows.width > 6 else -1
-        xywh = _pixels(rows, _size_of(images.get(frame), size), 4)
-        tables.append(BoxTable.of(frame, xywh, class_id, rows.values[:, 5], track))
-    return BoxTable.concat(tables)
-
-
-@contextmanager
-def result_writer(target: Path, video: Video) -> Iterator[AddBoxes]:
-    if (size := video.size) is None:
-        raise InputError(f"{video.name}: YOLO rows need the frame size, and there are no frames")
-    if target.exists() and not (target.is_dir() and is_result_folder(target)):
-        raise InputError(f"{target}: holds other things than results; choose another output folder")
-    images = _image_files(video)
-
-    def add(boxes: BoxTable) -> None:
-        tracks = [boxes.track] if (boxes.track >= 0).any() else []
-        template = "%d %.8f %.8f %.8f %.8f %.9g" + " %d" * len(tracks) + "\n"
-        centred = np.hstack([boxes.xywh[:, :2] + boxes.xywh[:, 2:] / 2, boxes.xywh[:, 2:]])
-        values = np.column_stack([boxes.class_id, centred, boxes.score, *tracks])
-        for frame, rows in boxes.rows_by_frame():
-            block, image = values[rows], images.get(frame)
-            block[:, 1:5] /= np.tile(_size_of(image, size), 2)
-            name = f"{image.stem}.txt" if image else f"{frame + 1:06}.txt"
-            # Unlike a Path, a plain string is not interned, which would add up over the frames.
-            with open(f"{written}/{name}", "w") as file:
-                file.writelines(format_rows(template, block))
-
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial", dir=target.parent) as scratch:
-        (written := Path(scratch, "new")).mkdir()
-        yield add
-        if target.exists():
-            shutil.move(target, Path(scratch, "old"))
-        written.rename(target)
-
-
-def _image_files(video: Video) -> dict[int, Path]:
-    return video.frames.files if isinstance(video.frames, ImageFiles) else {}
-
-
-def _size_of(image: Path | None, usual: tuple[int, int]) -> tuple[int, int]:
-    """The images of one folder may differ in size."""
-    return image_size(image) if image and image.is_file() else usual
-
-
-def _frames_of(paths: Sequence[Path], images: dict[int, Path]) -> dict[int, Path]:
-    """The frame of each result file: that of the image of its name, or else its number."""
-    frame_of = {image.stem: frame for frame, image in images.items()}
-    if all(path.stem in frame_of for path in paths):
-        return {frame_of[path.stem]: path for path in paths}
-    numbered = number_frames(paths)
-    # Frames without detections have no file, so counting the files in order would shift them.
-    for frame, path in numbered.items():
-        if frame >= MAX_FRAME or not {frame, frame + 1} & {
-            *map(int, re.findall(r"\d+", path.stem))
-        }:
-            stray = next(other for other in [path, *paths] if other.stem not in frame_of)
-            raise InputError(f"{stray}: named neither like a frame's image nor by its number")
-    return numbered
+def _is_list(path: Path) -> bool:
+    return path.suffix.lower() == ".txt" and starts_with(path, _IMAGE_LINE)
 
 
 def _image_folder(path: Path) -> Path:
@@ -147,85 +81,122 @@ def _image_folder(path: Path) -> Path:
     return folder if folder.is_dir() else path.resolve()
 
 
-def _label_folder(images: Path) -> Path | None:
-    """labels/ for images/, and labels/val for images/val."""
-    for top, below in ((images, ""), (images.parent, images.name)):
-        if top.name.lower() == "images" and (labels := find(top.parent, "labels") / below).is_dir():
-            return labels
-    return None
+def _label_folder(images: Path) -> Path:
+    """labels/ for images/, labels/val for images/val, and so on. Darknet's lie with the images."""
+    for top in (images, *images.parents[:2]):
+        if top.name.lower() in ("images", "jpegimages") and find(top.parent, "labels").is_dir():
+            return find(top.parent, "labels") / images.relative_to(top)
+    return images
 
 
-def _settings_file(images: Path) -> Path:
-    for folder in list(images.parents)[:2]:
-        if len(found := files(folder, *_YAML)) > 1:
-            raise InputError(f"{folder}: holds several YAML files; name the one with the classes")
-        if found:
-            return found[0]
-    raise InputError(f"{images.parent}: no .yaml file gives the class names, as `names: [a, b]`")
+def _read_split(source: Path, settings: Settings) -> Iterator[Video]:
+    if source.suffix.lower() in IMAGE_SUFFIXES:
+        images = [source]
+    elif source.is_file():
+        images = _listed_images(source, settings)
+    else:
+        images = files(source, *IMAGE_SUFFIXES)
+        labels = _label_folder(source)
+        if labels == source and not files(source, ".txt") and (images or not subfolders(source)):
+            if images:
+                raise InputError(f"{source}: found no labels for its images. Expected {LAYOUT}")
+            return
+        _require_images(source)
+        for folder in subfolders(source) if labels != source else ():
+            yield _video_in(folder, settings)
+        for folder in subfolders(labels):
+            if not (source / folder.name).is_dir():
+                raise InputError(f"{folder}: {source} has no folder of that name")
+    pictures, has_file = _pictures(images, settings)
+    yield from (_marked(video, has_file) for video in as_videos(pictures))
 
 
-def _read_settings(path: Path) -> dict[str, Any]:
-    import yaml
-
-    try:
-        # This loader builds only strings, lists and dicts: no objects, and `no` stays a name.
-        settings = yaml.load(read_text(path, MAX_SETTINGS_BYTES), yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"{path}: not readable YAML: {error}") from error
-    return settings if isinstance(settings, dict) else {}
-
-
-def _class_names(settings: dict[str, Any], path: Path) -> tuple[str, ...]:
-    names = settings.get("names")
-    if isinstance(names, dict):
-        names = [names.get(str(index)) for index in range(len(names))]
-    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        raise InputError(f"{path}: `names` must list the classes, or number them from 0")
-    return checked_class_names(names, path)
+def _video_in(folder: Path, settings: Settings) -> Video:
+    if not (images := files(folder, *IMAGE_SUFFIXES)):
+        raise InputError(f"{folder}: the folder holds no images")
+    _require_images(folder)
+    frames = number_frames(images)
+    pictures, has_file = _pictures(images, settings)
+    video = joined(folder.name, dict(zip(frames, pictures, strict=True)), ImageFiles(frames))
+    return _marked(video, has_file)
 
 
-def _only_split(path: Path, file: Path, images: Path, settings: dict[str, Any]) -> Path:
-    """The image folder of a whole dataset. Reading splits as one would train on test images."""
-    stated = [value for key in _SPLITS if isinstance(value := settings.get(key), str) and value]
-    usual = [folder for split in _SPLITS for folder in (f"images/{split}", f"{split}/images")]
-    places = (file.parent / folder for folder in stated + usual)
-    splits = {_image_folder(place) for place in places if stays_near(place, file) and isdir(place)}
-    if len(splits) > 1:
-        choices = ", ".join(sorted(map(str, splits)))
-        raise InputError(f"{path}: holds several splits; name one of {choices}")
-    if lists := [value for value in stated if value.endswith(".txt")]:
-        raise InputError(f"{path}: {lists[0]} lists images; only splits kept as folders are read")
-    return splits.pop() if splits else images
+def _marked(video: Video, has_file: set[Path]) -> Video:
+    """Where frames without objects have an empty file, those without any were not labelled."""
+    assert isinstance(video.frames, ImageFiles) and video.labelled
+    marked = [frame for frame in video.labelled if video.frames.files[frame] in has_file]
+    has_empty_files = len(marked) > len(np.unique(video.labels.frame))
+    return replace(video, labelled=marked) if has_empty_files else video
 
 
-def _label_files(labels: Path, images: Path) -> dict[Path, Path]:
-    """The label file of each image in a folder that has one."""
-    image_of = by_video_name(files(images, *IMAGE_SUFFIXES))
-    label_of = by_video_name(p for p in files(labels, ".txt") if p.name != "classes.txt")
-    if orphans := sorted(label_of.keys() - image_of.keys()):
-        raise InputError(f"{label_of[orphans[0]]}: {images} has no image of that name")
-    return {image_of[stem]: path for stem, path in label_of.items()}
+def _listed_images(path: Path, settings: Settings) -> list[Path]:
+    images, lost = [], []
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if name := line.strip():
+            image = (path.parent / name.replace("\\", "/")).absolute()
+            # A list may point anywhere, but only at pictures that someone has labelled.
+            if isfile(image) and (stays_near(image, path) or _label_files(image.parent)):
+                images.append(image.parent.resolve() / image.name)
+            elif (moved := locate(name, [path.parent, settings.file.parent])) and isfile(moved):
+                images.append(moved)
+            else:
+                lost.append(f"{path}:{number}: found no image {name}")
+    if images and lost:
+        raise InputError(lost[0])
+    return list(dict.fromkeys(images))
 
 
-def _read_labels(
-    frames: dict[int, Path], label_files: dict[Path, Path], classes: Sequence[str]
-) -> BoxTable:
-    tables = []
-    for frame, image in frames.items():
-        if image in label_files:
-            rows = read_rows(label_files[image], _COLUMNS)
-            rows.require_width(range(5, 6), _COLUMNS)
-            class_id = rows.integers(0, "class")
-            unknown = (class_id < 0) | (class_id >= len(classes))
-            rows.refuse(unknown, 0, f"class {{}}, but `names` has 0 to {len(classes) - 1}")
-            rows.refuse((rows.values[:, 3:5] < 0).any(1), 0, "a negative width or height")
-            # Six-digit fractions are this coarse, and a 16 × 16 box must stay in its size bin.
-            tables.append(BoxTable.of(frame, _pixels(rows, image_size(image), 2), class_id))
+def _label_files(images: Path) -> dict[str, Path]:
+    texts = files(_label_folder(images), ".txt")
+    return by_video_name(path for path in texts if path.name.lower() not in _NOT_LABELS)
+
+
+def _require_images(folder: Path) -> None:
+    stems = by_video_name(files(folder, *IMAGE_SUFFIXES))
+    for stem, label_file in _label_files(folder).items():
+        if stem not in stems and not _is_list(label_file):
+            raise InputError(f"{label_file}: {folder} has no image of that name")
+
+
+def _pictures(images: Sequence[Path], settings: Settings) -> tuple[list[Picture], set[Path]]:
+    """The images with their boxes, and those of them that have a label file."""
+    label_files = {folder: _label_files(folder) for folder in {image.parent for image in images}}
+    own = {image: file for image in images if (file := label_files[image.parent].get(image.stem))}
+    boxes = {image: _boxes(file, image_size(image), settings) for image, file in own.items()}
+    names = (f"{image.parent.name}/{image.name}" for image in images)
+    pictures = [
+        Picture(n, i, boxes.get(i, BoxTable.of())) for n, i in zip(names, images, strict=True)
+    ]
+    return pictures, set(own)
+
+
+def _without_images(settings: Settings) -> list[Video]:
+    """CVAT's export of a video file without its images, with that video beside it."""
+    home = settings.file.parent
+    folders = [*subfolders(find(home, "labels")), *subfolders(home)]
+    paths = [path for folder in folders for path in files(folder, ".txt")]
+    numbered = {n: path for path in paths if (n := cvat_frame(path.name)) is not None}
+    if not numbered or len(numbered) < len(paths) or len(footage := footage_near(home)) != 1:
+        return []
+    frames = VideoFile(footage[0])
+    pictures = {n: Picture("", None, _boxes(p, frames.size, settings)) for n, p in numbered.items()}
+    video = joined(footage[0].name, pictures, frames)
+    has_empty_files = any(not len(picture.boxes) for picture in pictures.values())
+    return [video if has_empty_files else replace(video, labelled=None)]
+
+
+def _boxes(path: Path, size: tuple[int, int], settings: Settings) -> BoxTable:
+    tables, count = [], len(settings.classes)
+    for shapes in read_shapes(path, ("id",), keypoints="kpt_shape" in settings.entries):
+        rows = shapes.rows
+        class_id = rows.integers(0, "class")
+        unknown = (class_id < 0) | (class_id >= count)
+        rows.refuse(unknown, 0, f"class {{}}, but {settings.file.name} names 0 to {count - 1}")
+        # Six-digit fractions are this coarse, and a 16 × 16 box must stay in its size bin.
+        xywh = shapes.pixels(size, 2)
+        rows.refuse((xywh[:, 2:] < 0).any(1), 0, "a negative width or height")
+        has_track = shapes.rest.shape[1] == 1
+        what = "this row has a score, as predictions do, or the track id"
+        track = np.maximum(rows.integers(rows.width - 1, what), -1) if has_track else -1
+        tables.append(BoxTable.of(0, xywh, class_id, track=track))
     return BoxTable.concat(tables)
-
-
-def _pixels(rows: Rows, size: tuple[int, int], decimals: int) -> np.ndarray:
-    in_pixels = (np.abs(rows.values[:, 1:5]) > 2).any(1)  # a box may overhang the frame a little
-    rows.refuse(in_pixels, 0, "the box is not in fractions of the frame (0 to 1)")
-    centre, sides = rows.values[:, 1:3] * size, rows.values[:, 3:5] * size
-    return np.hstack([centre - sides / 2, sides]).round(decimals)

@@ -1,14 +1,18 @@
 """Finding a dataset's files, in any letter case, and naming its videos."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from os.path import abspath, exists, isdir
 from pathlib import Path, PurePosixPath
 
 from ...errors import InputError
+from ...names import unique_names
+from ...structures import Video
 from ...video.frame_files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_in, open_frames
 from ...video.frames import FrameSource
+
+SPLITS = ("train", "val", "valid", "validation", "test")
 
 
 def find(folder: Path, *parts: str) -> Path:
@@ -29,6 +33,19 @@ def stays_near(path: Path, label_file: Path) -> bool:
     return Path(abspath(path)).is_relative_to(Path(abspath(label_file)).parent.parent)
 
 
+def locate(name: str, roots: Sequence[Path]) -> Path | None:
+    """What a path from another machine or folder means here: its longest ending under a root."""
+    parts = [part for part in re.split(r"[/\\]", name) if part not in ("", ".", "..")]
+    endings = ("/".join(parts[start:]) for start in range(len(parts)))
+    return next((root / end for end in endings for root in roots if exists(root / end)), None)
+
+
+def footage_near(folder: Path) -> list[Path]:
+    """The video files in a folder of labels, or in videos/ there or one folder up."""
+    places = (folder, find(folder, "videos"), find(Path(abspath(folder)).parent, "videos"))
+    return list(dict.fromkeys(video for p in places for video in files(p, *VIDEO_SUFFIXES)))
+
+
 def files(folder: Path, *suffixes: str) -> list[Path]:
     return files_in(folder, set(suffixes)) if folder.is_dir() else []
 
@@ -36,6 +53,14 @@ def files(folder: Path, *suffixes: str) -> list[Path]:
 def subfolders(folder: Path) -> list[Path]:
     inside = folder.iterdir() if folder.is_dir() else ()
     return sorted(p for p in inside if p.is_dir() and not p.name.startswith((".", "__MACOSX")))
+
+
+def starts_with(path: Path, pattern: bytes) -> bool:
+    """Whether the pattern occurs near the file's start, which tells its format without parsing."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return bool(re.search(pattern, file.read(4096)))
 
 
 def label_documents(path: Path, suffix: str) -> list[Path]:
@@ -70,29 +95,29 @@ def annotated_videos(root: Path, media: str) -> Iterator[tuple[str, Path, FrameS
         )
 
 
+def several_splits(path: Path, splits: Iterable[Path]) -> InputError:
+    """Reading splits as one would train on test images."""
+    return InputError(
+        f"{path}: holds several splits; name one of {', '.join(sorted(map(str, splits)))}"
+    )
+
+
 def frames_if_present(folder: Path) -> FrameSource | None:
     return open_frames(folder) if isdir(folder) and any(folder.iterdir()) else None
 
 
-def unique_names(paths: Sequence[str]) -> list[str]:
+def uniquely_named(videos: Sequence[Video]) -> tuple[Video, ...]:
+    names = video_names([video.name for video in videos])
+    return tuple(replace(video, name=name) for video, name in zip(videos, names, strict=True))
+
+
+def video_names(paths: Sequence[str]) -> list[str]:
     """File-safe names: each path's stem, with its folders or a number where stems collide."""
 
-    def parts(text: str) -> list[str]:
-        path = PurePosixPath(text.replace("\\", "/"))
+    def short_and_long(text: str) -> tuple[str, str]:
+        path = PurePosixPath(re.sub(r'[\x00-\x1f<>:"|?*]', "_", text.strip()).replace("\\", "/"))
         is_media = path.suffix.lower() in IMAGE_SUFFIXES | VIDEO_SUFFIXES
-        return [*path.parent.parts, path.stem if is_media else path.name]
+        stem = path.stem if is_media else path.name
+        return stem, "_".join([*path.parent.parts, stem]).replace("/", "_")
 
-    def safe(text: str) -> str:
-        text = re.sub(r'[\x00-\x1f<>:"/|?*]', "_", text.strip())
-        return text.encode(errors="replace")[-200:].decode(errors="ignore").lstrip(".") or "_"
-
-    stems = [safe(parts(path)[-1]) for path in paths]
-    uses = Counter(stem.lower() for stem in stems)
-    names, taken = [], set()
-    for index, (path, stem) in enumerate(zip(paths, stems, strict=True)):
-        name = stem if uses[stem.lower()] == 1 else safe("_".join(parts(path)))
-        while name.lower() in taken:
-            name = f"{name}_{index}"
-        taken.add(name.lower())
-        names.append(name)
-    return names
+    return unique_names([short_and_long(path) for path in paths])

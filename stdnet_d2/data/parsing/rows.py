@@ -15,6 +15,8 @@ MAX_VALUE = 2**53  # past this, whole numbers are no longer exact
 _MAX_HEADING_LINES = 100
 _NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.I | re.A)
 _COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A)")  # but not a spreadsheet's #REF! or #N/A
+_THOUSANDS = re.compile(r"(?<![\d.])[1-9]\d{0,2}(\.\d{3})+(?![\d.])")
+_DECIMALS = re.compile(r"\.(?!\d{3}(?!\d))|(?<!\d)0?\.|\d{4}\.")  # a point that groups no digits
 _PADDING = ' \t,;"\xa0\x1a'
 
 # What headers call the columns whose place matters.
@@ -71,7 +73,10 @@ def read_rows(path: Path, columns: Sequence[str]) -> Rows:
 
     `columns` names what the format expects. A header may give them in another order.
     """
-    lines = read_text(path).split("\n")
+    return parse_rows(path, read_text(path).split("\n"), columns)
+
+
+def parse_rows(path: Path, lines: list[str], columns: Sequence[str]) -> Rows:
     header = _blank_heading(path, lines, columns)
     if not any(lines):
         return Rows(path, np.empty((0, len(columns))), lines)
@@ -90,14 +95,6 @@ def read_rows(path: Path, columns: Sequence[str]) -> Rows:
         row, column = np.argwhere(~usable)[0]
         raise rows.error(row, f"column {column + 1} holds {values[row, column]}: no usable number")
     return rows
-
-
-def format_rows(template: str, *columns: np.ndarray) -> Iterator[str]:
-    """Print each row through a %-template, many rows to a string."""
-    values = np.column_stack(columns)
-    for start in range(0, len(values), 10_000):
-        block = values[start : start + 10_000]
-        yield (template * len(block)) % tuple(block.ravel().tolist())
 
 
 def _numbered(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
@@ -187,6 +184,12 @@ def _with_plain_commas(path: Path, lines: list[str]) -> list[str]:
                 "use one separator throughout, and write numbers as 1234.5"
             )
         text = text.replace(",", ".")
+    elif separator != " " and (grouped := _THOUSANDS.search(text)) and not _DECIMALS.search(text):
+        number = text.count("\n", 0, grouped.start()) + 1
+        raise InputError(
+            f"{path}:{number}: {grouped[0]} may be {grouped[0].replace('.', '')} or a decimal "
+            "number; write numbers without thousands separators, or split the rows by commas"
+        )
     text = re.sub(r"[^\S\n]+", ",", text) if separator == " " else text.replace(separator, ",")
     return text.split("\n")
 

@@ -1,16 +1,13 @@
 """Rows that start `frame,id,x,y,w,h`, as in MOTChallenge, VisDrone and UAVDT."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from ...files import atomic_path
-from ...limits import MAX_CLASS, MAX_FRAME
-from ...structures import ANY_CLASS, SAVED_DECIMALS, AddBoxes, BoxTable
-from .rows import Rows, format_rows, read_rows
+from ...limits import MAX_FRAME
+from ...structures import BoxTable
+from .rows import Rows, read_rows
 
 BOX_COLUMNS = ("frame", "id", "x", "y", "w", "h")
 SCORE, CLASS = 6, 7  # column indices
@@ -45,45 +42,6 @@ def read_label_boxes(path: Path, more: Sequence[str], widths: range) -> tuple[Bo
 def class_column(rows: Rows) -> np.ndarray:
     """Column 8, or -1 throughout where the rows are shorter."""
     return rows.integers(CLASS, "class") if rows.width > CLASS else np.full(len(rows.values), -1)
-
-
-def read_detections(path: Path, zero_is_region: bool) -> BoxTable:
-    """Result rows. With `zero_is_region`, class 0 is VisDrone's ignored region, not a mistake."""
-    boxes, rows = read_boxes(path, ("score", "class"), range(7, 100))
-    number = class_column(rows)
-    faulty = (number < -1) | ((number == 0) & (not zero_is_region))
-    rows.refuse(faulty, CLASS, "class {}, but classes count from 1, and -1 stands for none")
-    rows.refuse(number > MAX_CLASS, CLASS, f"class {{}} is past the limit of {MAX_CLASS:,}")
-    return replace(
-        boxes,
-        class_id=np.maximum(number - 1, ANY_CLASS),
-        score=rows.values[:, SCORE].copy(),
-        ignore=number == 0,
-    )
-
-
-@contextmanager
-def row_writer(
-    path: Path, ending: str, kept: Callable[[BoxTable], BoxTable] = lambda boxes: boxes
-) -> Iterator[AddBoxes]:
-    """Rows of frame,id,x,y,w,h,score,class and `ending`, for what the format has `kept`."""
-    # Nine digits tell any two float32 scores apart, so ranks survive the file.
-    template = f"%d,%d,%.10g,%.10g,%.10g,%.10g,%.9g,%d,{ending}\n"
-
-    def add(boxes: BoxTable) -> None:
-        boxes = kept(boxes)
-        number = np.where(boxes.class_id == ANY_CLASS, -1, boxes.class_id + 1) * ~boxes.ignore
-        columns = (
-            boxes.frame + 1,
-            boxes.track,
-            boxes.xywh.round(SAVED_DECIMALS),
-            boxes.score,
-            number,
-        )
-        file.writelines(format_rows(template, *columns))
-
-    with atomic_path(path) as scratch, scratch.open("w") as file:
-        yield add
 
 
 def _is_visdrone_still(values: np.ndarray) -> bool:

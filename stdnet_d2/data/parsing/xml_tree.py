@@ -1,5 +1,7 @@
 """XML as a tree that knows its line numbers, with no entities and a bounded depth."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 from xml.etree.ElementTree import Element, TreeBuilder
@@ -42,3 +44,19 @@ def read_xml(path: Path) -> Element:
     except (expat.ExpatError, LookupError, ValueError) as error:  # the last two: its encoding
         refuse(f"not readable XML: {str(error).partition(': line')[0]}")
     return builder.close()
+
+
+@contextmanager
+def reading(path: Path, element: Element) -> Iterator[None]:
+    """Give a fault in this element its file and line."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (KeyError, ValueError) as error:
+        cause = f"<{element.tag}> has no {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path}:{element.get(LINE)}: {cause}") from error
+
+
+def text(element: Element, tag: str) -> str:
+    return element.findtext(tag, "").strip()

@@ -9,8 +9,8 @@ import numpy as np
 from ..errors import InputError
 from ..structures import AddBoxes, BoxTable, Dataset, Video
 from .formats import box_rows, coco, cvat, cvat_writer, mot, uavdt, visdrone, yolo
-from .formats.folders import files, subfolders
-from .formats.text import read_json
+from .parsing.folders import files, subfolders
+from .parsing.text import read_json
 
 # Each format's output is the video's name and this; YOLO's is a folder.
 RESULT_SUFFIXES = {

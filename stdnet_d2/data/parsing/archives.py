@@ -1,0 +1,79 @@
+"""Zip archives, as labelling tools deliver them, read like the folders that they hold."""
+
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from os.path import isfile
+from pathlib import Path
+
+from ...errors import InputError
+from ...video.frame_files import VIDEO_SUFFIXES
+from .folders import files
+
+_INNER_FOLDERS = ("annotations", "gt")
+MAX_MEMBERS = 2_000_000
+MAX_GROWTH = 200  # label text shrinks by less, and images hardly at all
+_ALWAYS_FINE = 64 << 20  # bytes
+
+
+def archive_of(path: Path) -> Path | None:
+    return next(
+        (p for p in (path, *path.parents) if p.suffix.lower() == ".zip" and isfile(p)), None
+    )
+
+
+@contextmanager
+def unpacked(path: Path) -> Iterator[Path]:
+    """`path`, or its place in a temporary copy if it is or lies in a zip file, as a.zip/val does.
+
+    The copy lasts as long as the process, since frames are read later. Errors name the archive.
+    """
+    if (archive := archive_of(path)) is None:
+        yield path
+        return
+    folder = _unpack(archive.resolve(), archive.stat().st_mtime_ns)[1]
+    inside = path.relative_to(archive)
+    # Zipping a folder wraps everything in its name.
+    tops = [top for top in folder.iterdir() if not top.name.startswith((".", "__MACOSX"))]
+    is_wrapped = len(tops) == 1 and tops[0].is_dir() and tops[0].name.lower() not in _INNER_FOLDERS
+    try:
+        yield tops[0] if is_wrapped and not inside.parts else folder / inside
+    except InputError as error:
+        raise InputError(str(error).replace(str(folder), str(archive))) from error
+
+
+@cache
+def _unpack(archive: Path, changed_at: int) -> tuple[tempfile.TemporaryDirectory, Path]:
+    scratch = tempfile.TemporaryDirectory(prefix="stdnet-d2-")
+    top = Path(scratch.name).resolve()
+    folder = top / (archive.stem if archive.stem.lower() != "videos" else archive.name)
+    try:
+        with zipfile.ZipFile(archive) as opened:
+            _check_size(archive, opened.infolist(), top)
+            folder.mkdir()
+            opened.extractall(folder)  # it keeps every member inside, and makes no links
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:  # last: a password
+        raise InputError(f"{archive}: not a readable zip archive: {error}") from error
+    # An export without frames needs its video, which readers look for in ../videos.
+    (top / "videos").mkdir()
+    for video in files(archive.parent, *VIDEO_SUFFIXES):
+        (top / "videos" / video.name).symlink_to(video)
+    return scratch, folder
+
+
+def _check_size(archive: Path, members: list[zipfile.ZipInfo], place: Path) -> None:
+    size = sum(member.file_size for member in members)
+    if len(members) > MAX_MEMBERS or size > max(MAX_GROWTH * archive.stat().st_size, _ALWAYS_FINE):
+        raise InputError(
+            f"{archive}: unpacks to {len(members):,} files of {size >> 20:,} MiB, past the limit "
+            f"of {MAX_MEMBERS:,} files and {MAX_GROWTH} times its own size; unpack it yourself"
+        )
+    if size > shutil.disk_usage(place).free:
+        raise InputError(
+            f"{archive}: its {size >> 20:,} MiB do not fit into {place.parent}; "
+            "unpack it yourself, or set TMPDIR"
+        )

@@ -1,16 +1,16 @@
 """Datasets by name: ours under $DETECTRON2_DATASETS, and those in Detectron2's catalog."""
 
 import os
+import re
 import sys
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 from ..errors import InputError
 from ..structures import Dataset
 from .formats import detectron2_dicts, read_dataset, uavdt, video_folder, visdrone
 from .parsing.archives import archive_of
+from .parsing.folders import SeveralSplits
 
 # Each name's folder under the root, and the layout to describe when it is missing.
 NAMED_DATASETS = {
@@ -43,7 +43,7 @@ def load_dataset(name_or_path: str | Path) -> Dataset:
         dataset = _load_named(name)
     elif detectron2_data and name_or_path in detectron2_data.DatasetCatalog.list():
         dataset = detectron2_dicts.read_registered(name, detectron2_data)
-    elif name and (path.exists() or archive_of(path)):
+    elif name and (path.exists() or path.parent.is_file() or archive_of(path)):
         dataset = read_dataset(path)
     else:
         raise InputError(
@@ -52,15 +52,19 @@ def load_dataset(name_or_path: str | Path) -> Dataset:
     return replace(dataset, name=name)
 
 
-def register_datasets() -> None:
-    """Put the named datasets in Detectron2's catalogs. No file is read until one is asked for."""
-    from detectron2.data import DatasetCatalog, MetadataCatalog
-
-    for name in NAMED_DATASETS.keys() - set(DatasetCatalog.list()):
-        DatasetCatalog.register(name, partial(_load_dicts, name))
-        classes = {"uavdt": uavdt.CLASSES, "visdrone": visdrone.CLASSES}.get(name.split("_")[0])
-        if classes:
-            MetadataCatalog.get(name).thing_classes = list(classes)
+def training_splits(name_or_path: str | Path) -> tuple[str, str | None]:
+    """What to train on and what to validate on, of an export that may hold several splits."""
+    try:
+        load_dataset(name_or_path)
+    except SeveralSplits as error:
+        train, val = (
+            [str(path) for name, path in error.splits.items() if re.search(role, name.lower())]
+            for role in ("train(?!val)", "(?<!train)val")
+        )
+        if len(train) != 1:
+            raise
+        return train[0], val[0] if len(val) == 1 else None
+    return str(name_or_path), None
 
 
 def _load_named(name: str) -> Dataset:
@@ -74,11 +78,3 @@ def _load_named(name: str) -> Dataset:
     if folder == "uavdt":
         return uavdt.read_split(path, test=name == "uavdt_test")
     return read_dataset(path)
-
-
-def _load_dicts(name: str) -> list[dict[str, Any]]:
-    from detectron2.data import MetadataCatalog
-
-    dataset = load_dataset(name)
-    MetadataCatalog.get(name).thing_classes = list(dataset.classes)
-    return detectron2_dicts.frame_dicts(dataset)

@@ -33,15 +33,14 @@ def renumbered(boxes: BoxTable, names: Sequence[str], classes: list[str]) -> Box
     Letter case does not matter. Names that `classes` lacks are appended to it, so they never count
     as one of its own.
     """
-    ids = {_plain(name): i for i, name in enumerate(classes)}
-    ids |= {name: i for i, name in enumerate(classes)}
+    known = {name: i for i, name in enumerate(classes)}
+    alike = {_plain(name): i for name, i in known.items()}
     new_ids = []
     for class_id in range(max(len(names), boxes.class_id.max(initial=-1) + 1)):
         name = class_name(names, class_id)
-        if name not in ids and _plain(name) not in ids:
-            ids[name] = len(classes)
+        new_ids.append(known.get(name, alike.get(_plain(name), len(classes))))
+        if new_ids[-1] == len(classes):
             classes.append(name)
-        new_ids.append(ids[name] if name in ids else ids[_plain(name)])
     # The last entry keeps ANY_CLASS as it is.
     return replace(boxes, class_id=np.array([*new_ids, ANY_CLASS])[boxes.class_id])
 

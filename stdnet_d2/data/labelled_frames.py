@@ -138,7 +138,7 @@ def _ambiguous(name: str, pattern: _Pattern, statement: Path) -> InputError:
 
 
 def _statement_file(path: Path) -> Path:
-    place = archive_of(path) or path
+    place = archive_of(path) or (path.parent if path.parent.is_file() else path)
     return find(place if place.is_dir() else place.parent, STATEMENT)
 
 

@@ -8,11 +8,13 @@ from typing import Any
 
 from detectron2.config import CfgNode
 from detectron2.data import DatasetCatalog, MetadataCatalog
+from detectron2.structures import BoxMode
 
-from ..data.catalog import NAMED_DATASETS, load_dataset
-from ..data.formats import detectron2_dicts, uavdt, visdrone
-from ..data.selection import load_training_set
+from ..data.catalog import NAMED_DATASETS
+from ..data.formats import uavdt, visdrone
+from ..data.selection import load_training_set, load_with_frames
 from ..structures import Dataset
+from ..video.frames import ImageFiles
 
 _loaded: ContextVar[Dataset | None] = ContextVar("loaded", default=None)
 
@@ -46,6 +48,40 @@ def training_on(dataset: Dataset) -> Iterator[None]:
 
 
 def _load_dicts(name: str) -> list[dict[str, Any]]:
-    dataset = load_dataset(name)
+    dataset = load_with_frames(name)
     MetadataCatalog.get(name).thing_classes = list(dataset.classes)
-    return detectron2_dicts.frame_dicts(dataset)
+    return _frame_dicts(dataset)
+
+
+def _frame_dicts(dataset: Dataset) -> list[dict[str, Any]]:
+    """A standard dict a labelled frame, with `video` and `frame_id`; ignore regions are crowds."""
+    records: list[dict[str, Any]] = []
+    for video in dataset.videos:
+        frames = video.frames
+        assert frames is not None
+        labels, (width, height) = video.labels, frames.size
+        boxes = [
+            {
+                "bbox": xywh,
+                "bbox_mode": BoxMode.XYWH_ABS,
+                "category_id": max(int(labels.class_id[row]), 0),
+                "iscrowd": int(labels.ignore[row]),
+                "instance_id": int(labels.track[row]),
+            }
+            for row, xywh in enumerate(labels.xywh.tolist())
+        ]
+        rows_of = dict(labels.rows_by_frame())
+        for frame in frames.indices if video.labelled is None else video.labelled:
+            file = frames.files[frame] if isinstance(frames, ImageFiles) else frames.path
+            records.append(
+                {
+                    "file_name": str(file),
+                    "image_id": len(records),
+                    "width": width,
+                    "height": height,
+                    "video": video.name,
+                    "frame_id": frame,
+                    "annotations": [boxes[row] for row in rows_of.get(frame, ())],
+                }
+            )
+    return records

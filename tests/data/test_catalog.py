@@ -4,7 +4,6 @@ import sys
 import pytest
 
 from stdnet_d2.data import XS_AREA, BoxTable, load_dataset
-from stdnet_d2.data.catalog import register_datasets
 from stdnet_d2.errors import InputError
 
 
@@ -44,6 +43,8 @@ def test_reading_imports_no_model_and_no_codec():
 
 def test_names_pass_through_detectron2s_catalog_both_ways(make_files, monkeypatch, request):
     from detectron2.data import DatasetCatalog, MetadataCatalog
+
+    from stdnet_d2.engine.catalog import register_datasets
 
     contents = {
         "labels.txt": "bird\ndrone",

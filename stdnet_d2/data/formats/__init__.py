@@ -7,7 +7,7 @@ from ...errors import InputError
 from ...structures import Dataset
 from ..labelled_frames import with_labelled_frames
 from ..parsing.archives import unpacked
-from ..parsing.folders import subfolders
+from ..parsing.folders import SeveralSplits, subfolders
 from . import coco, cvat, label_studio, mot, uavdt, video_folder, visdrone, voc, yolo
 
 # Layouts with telling folder names come before those that any JSON or XML file would match.
@@ -27,8 +27,8 @@ def _read(path: Path) -> Dataset:
         if not dataset.videos:
             raise InputError(f"{path}: the dataset holds no videos or images")
         return dataset
-    if parts := [str(part) for part in subfolders(path) if _layout_of(part)]:
-        raise InputError(f"{path}: not a dataset itself; name one of {', '.join(parts[:8])}")
+    if parts := {part.name: part for part in subfolders(path) if _layout_of(part)}:
+        raise SeveralSplits(path, parts)
     expected = "".join(f"\n  {layout.LAYOUT}" for layout in _LAYOUTS)
     raise InputError(f"{path}: not a dataset in a known layout. These are read:{expected}")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...errors import InputError
 from ...structures import Dataset, Video
-from ..parsing.folders import label_documents, uniquely_named
+from ..parsing.folders import SeveralSplits, label_documents, uniquely_named
 from ..parsing.json_entries import Entry, attributes, bbox, each, insert, look_up, track_id
 from ..parsing.shapes import around_box, around_point, around_points
 from ..parsing.text import checked_class_names, read_json
@@ -35,8 +35,7 @@ def matches(path: Path) -> bool:
 def read_dataset(path: Path, image_root: Path | None = None) -> Dataset:
     file, *others = label_documents(path, ".json") or [path]
     if others:
-        names = ", ".join(str(other) for other in [file, *others][:8])
-        raise InputError(f"{path}: holds several JSON files; name one of {names}")
+        raise SeveralSplits(path, {part.stem: part for part in [file, *others]})
     media = Media([image_root]) if image_root else Media.near(file)
     return from_document(read_json(file), str(file), media)
 

@@ -50,7 +50,7 @@ def track_boxes(
 
 
 def _shapes(parent: Element) -> Iterator[Element]:
-    return (shape for shape in parent if shape.tag not in ("tag", "attribute"))
+    return (shape for shape in parent if shape.tag not in ("tag", "attribute", "track"))
 
 
 def _is_outside(shape: Element) -> bool:
@@ -81,9 +81,8 @@ def _upright_boxes(shape: Element) -> list[list[float]]:
     if shape.tag == "cuboid":
         return [around_points([values(f"x{corner}", f"y{corner}") for corner in _CUBOID_CORNERS])]
     if shape.tag == "skeleton":
-        joints = [
-            p for joint in shape.iter("points") if not _is_outside(joint) for p in _points(joint)
-        ]
+        parts = (part for part in shape.iter() if part.get("points"))
+        joints = [p for joint in parts if not _is_outside(joint) for p in _points(joint)]
         return [around_points(joints)] if joints else []
     raise ValueError(f"a <{shape.tag}> is no shape that has a box; convert or remove it")
 

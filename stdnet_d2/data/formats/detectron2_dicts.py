@@ -6,7 +6,6 @@ from typing import Any
 
 from ...errors import InputError
 from ...structures import Dataset
-from ...video.frames import ImageFiles
 from ..parsing.shapes import around_box
 from . import coco
 from .coco_media import Media
@@ -43,39 +42,3 @@ def _xywh(box: dict[str, Any], dataset_name: str) -> list[float]:
     if box["bbox_mode"] == _XYWHA_ABS:
         return around_box(x - third / 2, y - fourth / 2, third, fourth, *angle)
     raise InputError(f"{dataset_name}: boxes must be in pixels, not {box['bbox_mode']!r}")
-
-
-def frame_dicts(dataset: Dataset) -> list[dict[str, Any]]:
-    """Standard dicts with `video` and `frame_id` added. Ignore regions become `iscrowd` boxes."""
-    from detectron2.structures import BoxMode
-
-    records: list[dict[str, Any]] = []
-    for video in dataset.videos:
-        if (frames := video.frames) is None:
-            raise InputError(f"{dataset.name}: {video.name} has labels but no frames")
-        labels, (width, height) = video.labels, frames.size
-        boxes = [
-            {
-                "bbox": xywh,
-                "bbox_mode": BoxMode.XYWH_ABS,
-                "category_id": max(int(labels.class_id[row]), 0),
-                "iscrowd": int(labels.ignore[row]),
-                "instance_id": int(labels.track[row]),
-            }
-            for row, xywh in enumerate(labels.xywh.tolist())
-        ]
-        rows_of = dict(labels.rows_by_frame())
-        for frame in frames.indices:
-            file = frames.files[frame] if isinstance(frames, ImageFiles) else frames.path
-            records.append(
-                {
-                    "file_name": str(file),
-                    "image_id": len(records),
-                    "width": width,
-                    "height": height,
-                    "video": video.name,
-                    "frame_id": frame,
-                    "annotations": [boxes[row] for row in rows_of.get(frame, ())],
-                }
-            )
-    return records

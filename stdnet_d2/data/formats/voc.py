@@ -15,9 +15,9 @@ from ...video.frames import ImageFiles
 from ..class_names import renumbered
 from ..parsing.folders import (
     SPLITS,
+    SeveralSplits,
     files,
     find,
-    several_splits,
     starts_with,
     subfolders,
     uniquely_named,
@@ -115,8 +115,11 @@ def _label_files(path: Path) -> list[Path]:
     )
     inner = [*subfolders(folder), *subfolders(folder / "VID")] if _top(folder) else []
     for places in (lists, inner):
-        if len(splits := [place for place in places if place.stem.lower() in SPLITS]) > 1:
-            raise several_splits(path, splits)
+        if (
+            len(splits := {place.stem: place for place in places if place.stem.lower() in SPLITS})
+            > 1
+        ):
+            raise SeveralSplits(path, splits)
     return list(_documents(folder, _DEPTH if _top(folder) else 0))
 
 

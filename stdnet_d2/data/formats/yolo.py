@@ -15,12 +15,12 @@ from ...video.frames import ImageFiles
 from ...video.video_file import VideoFile
 from ..labelled_frames import STATEMENT
 from ..parsing.folders import (
+    SeveralSplits,
     by_video_name,
     files,
     find,
     footage_near,
     locate,
-    several_splits,
     starts_with,
     stays_near,
     subfolders,
@@ -37,39 +37,48 @@ _NOT_LABELS = (*NAME_LISTS, STATEMENT, "readme.dataset.txt", "readme.roboflow.tx
 
 
 def matches(path: Path) -> bool:
+    if path.parent.is_file():
+        path = path.parent
     if path.is_file():
         return path.suffix.lower() in SETTINGS_SUFFIXES or _is_list(path)
     images = _image_folder(path)
     if _label_folder(images) != images or files(path, ".data", ".names"):
         return True
-    if files(path, ".yaml", ".yml") and find(path, "labels").is_dir():
+    if any(starts_with(file, rb"(?m)^\W*names\W") for file in files(path, ".yaml", ".yml")):
         return True
     pictures = {image.stem for image in files(images, *IMAGE_SUFFIXES)}
     return any(label.stem in pictures for label in files(images, ".txt"))
 
 
 def read_dataset(path: Path) -> Dataset:
-    """From the settings file, the dataset's folder, or the folder or list file of one split."""
+    """From the settings file or its folder, or one split: a folder, a list, or data.yaml/val."""
+    settings, sources = _chosen_split(path)
+    videos = [video for source in sources for video in _read_split(source, settings)]
+    if not videos and not (videos := _without_images(settings)):
+        raise InputError(f"{path}: found no images, whose size the boxes need. Expected {LAYOUT}")
+    return Dataset(str(path), settings.classes, uniquely_named(videos), "yolo")
+
+
+def _chosen_split(path: Path) -> tuple[Settings, Sequence[Path]]:
+    """The settings, and the image folders and list files that `path` stands for."""
     place = path.resolve()
+    if place.parent.is_file():
+        settings = read_settings(place.parent)
+        if place.name not in (splits := settings.splits()):
+            raise InputError(f"{path.parent}: has no split {path.name!r} on disk")
+        return settings, splits[place.name]
     is_settings = place.is_file() and not _is_list(place)
     file = place if is_settings else settings_file(place if place.is_dir() else place.parent)
     if file is None:
         raise InputError(f"{path}: no .yaml file gives the class names, as `names: [a, b]`")
     settings = read_settings(file)
-    sources: Sequence[Path] = [
-        place if _is_list(place) else _image_folder(file.parent if is_settings else place)
-    ]
-    if is_settings or file.parent in (
-        place,
-        sources[0].parent if sources[0].name == "images" else None,
-    ):
-        if len(splits := settings.splits()) > 1:
-            raise several_splits(path, [split[0] for split in splits])
-        sources = splits[0] if splits else sources
-    videos = [video for source in sources for video in _read_split(source, settings)]
-    if not videos and not (videos := _without_images(settings)):
-        raise InputError(f"{path}: found no images, whose size the boxes need. Expected {LAYOUT}")
-    return Dataset(str(path), settings.classes, uniquely_named(videos), "yolo")
+    if _is_list(place):
+        return settings, [place]
+    images = _image_folder(file.parent if is_settings else place)
+    splits = settings.splits() if images == _image_folder(file.parent) else {}
+    if len(splits) > 1:
+        raise SeveralSplits(path, {name: file / name for name in splits})
+    return settings, next(iter(splits.values()), [images])
 
 
 def _is_list(path: Path) -> bool:

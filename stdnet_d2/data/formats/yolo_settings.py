@@ -19,22 +19,24 @@ class Settings(NamedTuple):
     classes: tuple[str, ...]
     entries: dict[str, Any]
 
-    def splits(self) -> list[tuple[Path, ...]]:
-        """Each split that is on disk, as its folders and list files."""
+    def splits(self) -> dict[str, tuple[Path, ...]]:
+        """Each split that is on disk, as its folders and list files. Of equal ones, the first."""
         here = self.file.parent
         stated = self.entries.get("path")
         roots = [here / stated, here] if isinstance(stated, str) else [here]
         if isinstance(stated, str) and not isdir(roots[0]):  # Ultralytics' own datasets/ folder
             roots[0] = locate(stated, [here, here / "datasets", here.parent / "datasets"]) or here
-        found = []
+        found: dict[tuple[Path, ...], str] = {}
         for key, value in self.entries.items():
             # CVAT names a split as the user did.
             if key.lower() in SPLITS or (key != "names" and str(value).endswith(".txt")):
                 names = value if isinstance(value, list) else [value]
-                found.append(tuple(filter(None, (_place(name, roots) for name in names))))
-        usual = (f for split in SPLITS for f in (here / "images" / split, here / split / "images"))
-        found = list(filter(None, found)) or [(folder,) for folder in usual if folder.is_dir()]
-        return list(dict.fromkeys(found))
+                found.setdefault(tuple(filter(None, (_place(name, roots) for name in names))), key)
+        found.pop((), None)
+        for split in () if found else SPLITS:
+            usual = (here / "images" / split, here / split / "images")
+            found |= {(folder,): split for folder in usual if folder.is_dir()}
+        return {name: sources for sources, name in found.items()}
 
 
 def settings_file(folder: Path) -> Path | None:

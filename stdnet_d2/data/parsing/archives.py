@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ...errors import InputError
 from ...video.frame_files import VIDEO_SUFFIXES
-from .folders import files
+from .folders import SeveralSplits, files
 
 _INNER_FOLDERS = ("annotations", "gt")
 MAX_MEMBERS = 2_000_000
@@ -40,10 +40,17 @@ def unpacked(path: Path) -> Iterator[Path]:
     # Zipping a folder wraps everything in its name.
     tops = [top for top in folder.iterdir() if not top.name.startswith((".", "__MACOSX"))]
     is_wrapped = len(tops) == 1 and tops[0].is_dir() and tops[0].name.lower() not in _INNER_FOLDERS
+
+    def as_named(text: object) -> str:
+        return str(text).replace(str(folder), str(archive))
+
     try:
-        yield tops[0] if is_wrapped and not inside.parts else folder / inside
+        yield tops[0] / inside if is_wrapped and (tops[0] / inside).exists() else folder / inside
+    except SeveralSplits as error:
+        splits = {name: Path(as_named(split)) for name, split in error.splits.items()}
+        raise SeveralSplits(path, splits) from error
     except InputError as error:
-        raise InputError(str(error).replace(str(folder), str(archive))) from error
+        raise InputError(as_named(error)) from error
 
 
 @cache

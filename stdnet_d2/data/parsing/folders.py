@@ -1,7 +1,7 @@
 """Finding a dataset's files, in any letter case, and naming its videos."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from os.path import abspath, exists, isdir
 from pathlib import Path, PurePosixPath
@@ -13,6 +13,15 @@ from ...video.frame_files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_in, open_
 from ...video.frames import FrameSource
 
 SPLITS = ("train", "val", "valid", "validation", "test")
+
+
+class SeveralSplits(InputError):
+    """Reading splits as one would train on test images."""
+
+    def __init__(self, path: Path, splits: Mapping[str, Path]) -> None:
+        choices = ", ".join(map(str, list(splits.values())[:8]))
+        super().__init__(f"{path}: holds several splits or parts; name one of {choices}")
+        self.path, self.splits = path, splits
 
 
 def find(folder: Path, *parts: str) -> Path:
@@ -93,13 +102,6 @@ def annotated_videos(root: Path, media: str) -> Iterator[tuple[str, Path, FrameS
             f"{videos[unlabelled[0]]}: has no labels; if it shows no objects, "
             f"create an empty {label_folder / unlabelled[0]}.txt"
         )
-
-
-def several_splits(path: Path, splits: Iterable[Path]) -> InputError:
-    """Reading splits as one would train on test images."""
-    return InputError(
-        f"{path}: holds several splits; name one of {', '.join(sorted(map(str, splits)))}"
-    )
 
 
 def frames_if_present(folder: Path) -> FrameSource | None:

@@ -34,7 +34,7 @@ class Shapes(NamedTuple):
             corner, sides = points[:, 0] - points[:, 1] / 2, points[:, 1]
         else:
             corner, sides = points.min(1), np.ptp(points, axis=1)
-        return np.hstack([corner, sides]).round(decimals)
+        return np.hstack([corner, sides]).round(decimals) + 0.0  # never -0.0
 
 
 def read_shapes(path: Path, more: Sequence[str], keypoints: bool = False) -> list[Shapes]:

@@ -4,14 +4,14 @@ READY := $(ENV)/.ready
 PEERS := $(ENV)/peers
 PYTHON ?= python3
 
-ifeq ($(shell nvidia-smi -L >/dev/null 2>&1 && echo gpu),gpu)
-DETECTRON2 ?= 'detectron2=0.6=cuda*'
-else
-DETECTRON2 ?= 'detectron2=0.6=cpu*' 'pytorch=2.10' 'python=3.12'
-endif
+# Detectron2's build: cuda on a machine with an NVIDIA GPU, else cpu.
+BUILD ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo cuda || echo cpu)
+DETECTRON2 ?= 'detectron2=0.6=$(1)*' 'pytorch=2.10' 'python=3.12'
 MICROMAMBA ?= $(or $(shell command -v micromamba),.bootstrap/env/bin/micromamba)
+CREATE = '$(MICROMAMBA)' create --yes --quiet --prefix "$(CURDIR)/$(ENV)" --file environment.yml $(call DETECTRON2,$(1))
+PIP := $(BIN)/python -m pip install --quiet
 
-.PHONY: setup demo test lint bench
+.PHONY: setup demo test lint bench gpu-check
 
 setup: $(READY)
 
@@ -19,7 +19,7 @@ demo: $(READY)
 	$(BIN)/python tools/demo.py
 
 test: $(READY)
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -30,15 +30,25 @@ bench: $(PEERS)
 	PYTHONPATH=$(PEERS) $(BIN)/python benchmarks/inference.py $(ARGS)
 	PYTHONPATH=$(PEERS) $(BIN)/python benchmarks/commands.py
 
+gpu-check: $(READY)
+	$(BIN)/python benchmarks/gpu_check.py $(ARGS)
+
 # Ultralytics is AGPL and only a peer, so it stays outside the environment's own packages.
 $(PEERS): $(READY)
-	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target '$@' -r benchmarks/peers.txt
+	$(PIP) --no-deps --upgrade --target '$@' -r benchmarks/peers.txt
 	touch '$@'
 
-$(READY): environment.yml setup.py | $(MICROMAMBA)
+$(READY): environment.yml pyproject.toml tests/oracles.txt | $(MICROMAMBA)
 	rm -rf '$(ENV)'
-	'$(MICROMAMBA)' create --yes --quiet --prefix "$(CURDIR)/$(ENV)" --file environment.yml $(DETECTRON2)
-	$(BIN)/python -m pip install --quiet --no-build-isolation --editable .
+	@if [ $(BUILD) = cuda ] && ! $(call CREATE,cuda) --dry-run; then \
+		echo 'No CUDA build of Detectron2 fits this machine, so this installs the CPU build.' \
+			'docs/gpu.md says how to use the GPU with a PyTorch of your own.' >&2; \
+		$(call CREATE,cpu); \
+	else \
+		$(call CREATE,$(BUILD)); \
+	fi
+	$(PIP) --no-build-isolation --editable '.[train]'
+	$(PIP) --no-deps --requirement tests/oracles.txt
 	touch '$@'
 
 .bootstrap/env/bin/micromamba:

@@ -1,8 +1,9 @@
-# The Makefile adds Detectron2 to this: the CUDA build on a machine with an NVIDIA GPU, else the CPU build.
+# The Makefile adds Python, PyTorch and Detectron2 to this, in their CUDA or their CPU builds.
 channels:
   - conda-forge
 dependencies:
-  - python>=3.11
+  - filelock
+  - mediamtx=1.17.1  # the tests' RTSP server
   - numba=0.68
   - pip
   - pip:
@@ -15,7 +16,7 @@ dependencies:
       - scipy==1.18.1
       - transformers==5.27.1  # the tests' oracle and a benchmark peer
       - openvino==2026.5.1  # an optional runtime
-      - triton==3.6.0; sys_platform == "linux" and platform_machine == "x86_64"
       - mypy==2.5.0
       - pytest==9.2.0
+      - pytest-xdist==3.9.0
       - ruff==0.17.8

@@ -74,13 +74,17 @@ def working_in_folder(cfg: CfgNode, after_a_full_disk: str) -> Iterator[None]:
         ) from error
 
 
+def write_config(cfg: CfgNode) -> None:
+    with atomic_path(Path(cfg.OUTPUT_DIR, "config.yaml")) as scratch:
+        scratch.write_text(cfg.dump())
+
+
 def _train(trainer: Trainer, resume: bool) -> Any:
     trainer.resume_or_load(resume)
     folder = Path(trainer.cfg.OUTPUT_DIR)
     with failing_together():
         if comm.is_main_process():
-            with atomic_path(folder / "config.yaml") as scratch:
-                scratch.write_text(trainer.cfg.dump())
+            write_config(trainer.cfg)
             if trainer.cfg.DATASETS.TEST:
                 set_results_aside(folder)
     try:

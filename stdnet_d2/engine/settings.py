@@ -28,8 +28,19 @@ def requested_config(args: Namespace, add_config: AddConfig) -> CfgNode:
         # A config's own weights are where training starts; its result is what should be scored.
         last = last_checkpoint(Path(cfg.OUTPUT_DIR))
         cfg.MODEL.WEIGHTS = str(last.path) if last else cfg.MODEL.WEIGHTS
+    require_device(cfg)
+    return cfg
+
+
+def require_device(cfg: CfgNode) -> None:
     if cfg.MODEL.DEVICE.startswith("cuda") and not torch.cuda.is_available():
         raise InputError("MODEL.DEVICE is cuda, but PyTorch finds no GPU: set MODEL.DEVICE cpu")
+
+
+def start_anew(cfg: CfgNode) -> CfgNode:
+    """Make a checkpoint's config that of a new run, which has its own data and its own length."""
+    cfg.MODEL.STDNET.ANCHOR_SIZES, cfg.DATASETS.TEST = [], ()
+    cfg.SOLVER.MAX_MINUTES, cfg.OUTPUT_DIR = 0.0, _FINE_TUNED
     return cfg
 
 
@@ -44,8 +55,8 @@ def _config_without_file(args: Namespace, given: dict[str, str], add_config: Add
         cfg = stored_config(last.path, add_config)
     elif weights:
         cfg = stored_config(find_checkpoint(weights), add_config)
-        if cfg and not args.eval_only:  # a new run has its own data
-            cfg.MODEL.STDNET.ANCHOR_SIZES, cfg.DATASETS.TEST = [], ()
+        if cfg and not args.eval_only:
+            start_anew(cfg)
     elif args.resume and (folder / "config.yaml").is_file():  # stopped before its first checkpoint
         cfg = load_config(folder / "config.yaml", add_config=add_config)
     elif continues:

@@ -58,13 +58,13 @@ class TrainingStep(TrainerBase):
         self._unread: _Report | None = None
 
     @cached_property
-    def _batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[Batch]:
         return iter(self.data_loader)  # not before the first step: resuming changes the seed
 
     def run_step(self) -> None:
         started = time.perf_counter()
         with failing_together():
-            batch = next(self._batches)
+            batch = next(self.batches)
         data_time = time.perf_counter() - started
         with failing_together():
             losses = self._losses(batch)

@@ -101,26 +101,38 @@ def test_precise_batch_norm_is_honoured(run, tmp_path):
     assert not torch.allclose(precise, statistics("b"))
 
 
+# Other packages set filters of their own as they load, so it notes who makes each call.
 _USE_THE_LIBRARY = """
-import ctypes, logging, signal, sys, warnings
-import numpy, scipy.special, torch._dynamo, detectron2.engine  # these set filters of their own
+import logging, os, signal, sys, warnings
+import numpy, torch
 
-def host():
-    loggers = [logging.root, *logging.root.manager.loggerDict.values()]
-    filters = {x.name: list(x.filters) for x in loggers if vars(x).get("filters")}
-    return list(warnings.filters), filters, signal.getsignal(signal.SIGINT), torch.get_num_threads()
+calls, filters = [], []
 
-looked_up = []
-sys.addaudithook(lambda event, details: event == "ctypes.dlsym" and looked_up.append(details[1]))
-before = host()
+def watch(owner, name, note):
+    original = getattr(owner, name)
+    def watched(*arguments, **options):
+        result = original(*arguments, **options)
+        if sys._getframe(1).f_globals["__name__"].startswith("stdnet_d2"):
+            note(name)
+        return result
+    setattr(owner, name, watched)
+
+for name in "filterwarnings", "simplefilter":  # inside catch_warnings they leave nothing behind
+    watch(warnings, name, lambda _: filters.append(warnings.filters[0]))
+for owner, name in (logging.Logger, "addFilter"), (signal, "signal"), (torch, "set_num_threads"):
+    watch(owner, name, calls.append)
+sys.addaudithook(lambda event, on: event == "ctypes.dlsym" and calls.append(on[1]))
+
+def changes():
+    lasting = [each for each in filters if each in warnings.filters]
+    return lasting, {"addFilter", "signal", "set_num_threads", "mallopt"} & set(calls)
+
 import stdnet_d2
-trainer = stdnet_d2.Trainer(stdnet_d2.load_config("stdnet_st_lite.yaml", sys.argv[2:]))
-trainer.train()
+stdnet_d2.Trainer(stdnet_d2.load_config("stdnet_st_lite.yaml", sys.argv[2:])).train()
 stdnet_d2.VideoPredictor(sys.argv[1], runtime="torch")(numpy.zeros((64, 64, 3), "uint8"))
-assert host() == before, (host(), before)
-assert "mallopt" not in looked_up
+assert changes() == ([], set()), changes()
 stdnet_d2.host.prepare_process()
-assert host() != before and ("mallopt" in looked_up or sys.platform != "linux")
+assert all(changes()) and ("mallopt" in calls or sys.platform != "linux")
 """
 
 

@@ -1,0 +1,63 @@
+"""The config and the data of a fine-tuning run."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from detectron2.config import CfgNode
+
+from ...config import load_config, with_overrides
+from ...config.keys import AddConfig
+from ...data.selection import load_with_frames
+from ...errors import InputError
+from ...model_zoo import find_checkpoint
+from ...structures import ANY_CLASS, Dataset
+from ..checkpoints.checkpointer import stored_config
+from ..settings import require_device, start_anew
+from .hold_out import hold_out
+
+_DENSE_RECIPE = "stdnet_st_dense.yaml"
+
+
+def configs_for(
+    model: str, overrides: Sequence[str], add_config: AddConfig
+) -> tuple[CfgNode, CfgNode]:
+    """The starting model's config as `detect` would use it, and the config of the run."""
+    if Path(model).suffix == ".onnx":
+        raise InputError(f"{model}: an ONNX file cannot be trained; give the .pth beside it")
+    start = stored_config(find_checkpoint(model), add_config)
+    if start is None:
+        raise InputError(f"{model}: holds weights but no config; train it with --config-file")
+    cfg = start_anew(start.clone())
+    cfg.DATASETS.MERGE_CLASSES = False
+    if cfg.MODEL.META_ARCHITECTURE == "STDnetDense":  # its own may be one for hours on a GPU
+        recipe = load_config(_DENSE_RECIPE)
+        for section in "SOLVER", "DATALOADER", "INPUT":
+            cfg[section].update(recipe[section])
+        cfg.INPUT.MAX_FRAME_SIDE = start.INPUT.MAX_FRAME_SIDE
+    cfg.INPUT.SCALE = 0.0
+    with_overrides(cfg, overrides)
+    require_device(cfg)
+    start.MODEL.DEVICE = cfg.MODEL.DEVICE
+    return start, cfg
+
+
+def datasets_for(cfg: CfgNode, data: str, val: str | None) -> tuple[Dataset, Dataset]:
+    """What to train on and what to score on. The second's classes begin with the first's."""
+    train = load_with_frames(data, cfg.DATASETS.MERGE_CLASSES)
+    if set(train.classes) == set(cfg.DATASETS.CLASSES):  # the model goes on knowing them
+        train = _renumbered(train, cfg.DATASETS.CLASSES)
+    if val is None:
+        return hold_out(train)
+    return train, _renumbered(load_with_frames(val, cfg.DATASETS.MERGE_CLASSES), train.classes)
+
+
+def _renumbered(dataset: Dataset, first_classes: Sequence[str]) -> Dataset:
+    classes = tuple(dict.fromkeys([*first_classes, *dataset.classes]))
+    new_id = np.array([*map(classes.index, dataset.classes), ANY_CLASS])
+    videos = tuple(
+        replace(video, labels=replace(video.labels, class_id=new_id[video.labels.class_id]))
+        for video in dataset.videos
+    )
+    return replace(dataset, classes=classes, videos=videos, category_ids=None)

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tabulate import tabulate
-from torch import Tensor
 
 from ...config.keys import AddConfig
 from ...errors import InputError
@@ -100,9 +99,9 @@ def _save(trainer: Trainer, best: Candidate) -> Path:
     return path.with_suffix(".onnx")
 
 
-def _calibration_samples(trainer: Trainer) -> list[Tensor] | None:
+def _calibration_samples(trainer: Trainer) -> list[np.ndarray] | None:
     batch = next(trainer._trainer.batches)
-    return list(batch["planes"].permute(0, 3, 1, 2).cpu()) if isinstance(batch, dict) else None
+    return list(batch["planes"].cpu().numpy()) if isinstance(batch, dict) else None
 
 
 def _summary(request: Request, judge: Judge, before: Verdict, best: Candidate, path: Path) -> str:

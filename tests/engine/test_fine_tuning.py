@@ -1,0 +1,212 @@
+import re
+import shlex
+import shutil
+import signal
+from itertools import count
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from detectron2.modeling import build_model
+from torch import nn
+
+from stdnet_d2 import Trainer, load_config
+from stdnet_d2.cli import main
+from stdnet_d2.cli import train as command_line
+from stdnet_d2.data.selection import load_with_frames
+from stdnet_d2.engine import clock
+from stdnet_d2.engine.checkpoints.checkpointer import Checkpointer, read_checkpoint, stored_config
+from stdnet_d2.engine.detector import load_detector
+from stdnet_d2.engine.fine_tuning import choice, judge, run
+from stdnet_d2.engine.fine_tuning.hold_out import count_objects, hold_out, stretches
+from stdnet_d2.engine.fine_tuning.judge import Judge, Verdict
+from stdnet_d2.errors import InputError
+from stdnet_d2.inference import load_pipeline
+from stdnet_d2.structures import BoxTable, Dataset, Video
+
+
+def dataset_of(lengths, every=1, classes=None):
+    """Videos with one object on every labelled frame."""
+    videos = []
+    for number, length in enumerate(lengths):
+        labelled = list(range(0, length, every))
+        labels = BoxTable.of(
+            labelled, [[1, 1, 5, 5]] * len(labelled), classes[number] if classes else 0
+        )
+        frames = SimpleNamespace(indices=range(length))
+        videos.append(Video(f"v{number}", labels, frames, labelled=labelled if every > 1 else None))
+    return Dataset("data", ("a", "b"), tuple(videos), "")
+
+
+def frames_of(videos):
+    return {
+        (video.name.split()[0], index)
+        for video in videos
+        for index in (video.frames.indices if video.labelled is None else video.labelled)
+    }
+
+
+def test_a_hold_out_splits_the_labelled_frames_and_costs_little():
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        every = int(rng.choice([1, 15]))
+        lengths = every * rng.integers(10, rng.choice([30, 300]), rng.choice([1, 2, 5, 20]))
+        dataset = dataset_of(lengths, every)
+        kept, held = (part.videos for part in hold_out(dataset))
+        assert frames_of(kept) | frames_of(held) == frames_of(dataset.videos)
+        assert not frames_of(kept) & frames_of(held)
+        assert (count_objects(kept), count_objects(held)) == (
+            len(frames_of(kept)),
+            len(frames_of(held)),
+        )
+        assert 0.05 < count_objects(held) / count_objects(dataset.videos) < 0.25
+        parts = stretches(dataset)
+        assert frames_of(parts) == frames_of(dataset.videos)
+        assert count_objects(parts) == count_objects(dataset.videos)
+
+
+def test_many_videos_are_held_out_whole_and_few_by_their_ends():
+    kept, held = hold_out(dataset_of([40] * 9))
+    assert not {v.name for v in kept.videos} & {v.name for v in held.videos}
+    assert hold_out(dataset_of([25]))[1].videos[0].labelled == [22, 23, 24]
+
+
+@pytest.mark.parametrize("length", [1, 40], ids=["stills", "videos"])
+def test_the_only_video_of_a_class_is_trained_on(length):
+    for rare in range(8):
+        dataset = dataset_of([length] * 8, classes=[int(n == rare) for n in range(8)])
+        kept, held = hold_out(dataset)
+        assert held.videos and dataset.videos[rare] in kept.videos
+
+
+def test_one_labelled_frame_cannot_be_split():
+    with pytest.raises(InputError, match="two or more frames"):
+        hold_out(dataset_of([1]))
+
+
+@pytest.mark.parametrize(
+    ("scores", "objects", "kept"),
+    [
+        ({0: 50, 1: 70, 2: 80}, 500, 2),
+        ({0: 50, 1: 85, 2: 80}, 500, 1),
+        ({0: 81, 1: 70, 2: 80}, 500, 0),
+        ({0: 100, 1: 75, 2: 75}, 4, 2),  # one object in four proves nothing
+        ({0: 100, 1: 25, 2: 25}, 4, 0),
+    ],
+)
+def test_the_best_weights_are_kept(scores, objects, kept):
+    class ByWeight(SimpleNamespace):
+        def __call__(self, _, model):
+            return Verdict(scores[model.weight.item()], None, 0.5)
+
+    model = nn.Linear(1, 1, bias=False)
+    nn.init.constant_(model.weight, 2)
+    start, before = {"weight": torch.zeros(1, 1)}, Verdict(scores[0], None, 0.5)
+    best = choice.best_weights(
+        ByWeight(classes=("a",), objects=objects), None, model, start, before
+    )
+    assert (best.weights["weight"].item(), best.verdict.finding) == (kept, scores[kept])
+
+
+def test_a_judge_short_of_time_scores_the_same_few_frames_each_time(fixed_weights, clips):
+    cfg, dataset = stored_config(fixed_weights), load_with_frames(str(clips / "val"))
+    model, hurried = load_detector(cfg), Judge(dataset, dataset.classes, seconds=0)
+    assert hurried.frames == 24
+    first = hurried(cfg, model)
+    assert hurried.frames == 12 and hurried(cfg, model) == first
+    assert first.finding > 10 and first.threshold != cfg.TEST.SCORE_THRESHOLD
+
+
+@pytest.fixture
+def fine_tune(tmp_path, monkeypatch, capsys):
+    """Runs the command on a clock on which a step takes ten seconds, and all else none."""
+    now, step = [0.0], Trainer.run_step
+
+    def ten_seconds(trainer):
+        now[0] += 10
+        step(trainer)
+
+    monkeypatch.setattr(Trainer, "run_step", ten_seconds)
+    for module in command_line, run, judge, clock:
+        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: now[0]))
+
+    def call(data, start, *more):
+        named = "--data", data, "--from", start, "--minutes", 1, "--output", tmp_path / "run"
+        main(["train", *map(str, [*named, *more, "SOLVER.IMS_PER_BATCH", 2, "SEED", 0])])
+        return capsys.readouterr().out, now[0]
+
+    return call
+
+
+@pytest.fixture
+def dense_start(tmp_path):
+    """An untrained model of the one class `object`, whose stored recipe would not fit a laptop."""
+    cfg = load_config("stdnet_st_dense_zoo.yaml", ["OUTPUT_DIR", str(tmp_path)])
+    cfg.DATASETS.CLASSES = ["object"]
+    Checkpointer(build_model(cfg), cfg).save("start")
+    return tmp_path / "start.pth"
+
+
+def test_a_model_takes_on_the_users_classes_in_the_time_given(
+    fine_tune, dense_start, tiny, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    printed, seconds = fine_tune(tiny / "train", dense_start, "SOLVER.MAX_ITER", 100)
+    assert seconds == 60
+    assert re.search(r"before +after\n.*\nAPc, all classes as one +\d.*\nAPc by class +- ", printed)
+    cfg = stored_config("run/model_final.pth")
+    assert (cfg.DATASETS.CLASSES, cfg.INPUT.TRAINED_FRAME_SIZE) == (["vehicle", "bird"], [128, 96])
+    assert f"threshold {cfg.TEST.SCORE_THRESHOLD:.2f}" in printed
+    exported = load_pipeline("run/model_final.onnx")
+    assert (exported.classes, exported.threshold) == (("vehicle", "bird"), cfg.TEST.SCORE_THRESHOLD)
+    main(shlex.split(printed.partition("Next: stdnet-d2 ")[2]))
+    assert list(tmp_path.glob("output/detections/clip01*"))
+    with pytest.raises(SystemExit, match="holds an earlier run"):
+        fine_tune(tiny / "train", dense_start)
+
+
+def test_a_ruinous_run_keeps_the_starting_weights(
+    fine_tune, fixed_weights, clips, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(run, "can_export", lambda _: False)
+    data = shutil.copytree(clips / "val", tmp_path / "data")
+    (data / "labels.txt").write_text("drone\nbird\nhelicopter\nairplane\n")  # in another order
+    ruin = "SOLVER.BASE_LR", 3.0, "SOLVER.WARMUP_ITERS", 0
+    printed, _ = fine_tune(data, fixed_weights, "--val", data, *ruin)
+    assert "Kept the starting weights" in printed
+    before, after = map(read_checkpoint, (fixed_weights, tmp_path / "run/model_final.pth"))
+    assert after["classes"] == before["classes"]
+    torch.testing.assert_close(dict(after["model"]), dict(before["model"]), atol=0, rtol=0)
+
+
+def test_ctrl_c_keeps_what_has_been_learnt(fine_tune, dense_start, tiny, tmp_path, monkeypatch):
+    steps = count(1)
+    monkeypatch.setattr(run, "can_export", lambda _: False)
+    monkeypatch.setattr(
+        Trainer, "before_step", lambda _: next(steps) == 2 and signal.raise_signal(signal.SIGINT)
+    )
+    with pytest.raises(SystemExit, match="130"):
+        fine_tune(tiny / "train", dense_start, "SOLVER.MAX_ITER", 100)
+    assert next(steps) == 3 and stored_config(tmp_path / "run/model_final.pth").DATASETS.CLASSES
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--minutes 1", "go with --data"),
+        ("--data a --resume", "one new run"),
+        ("--data a --minutes nan", "above 0"),
+        ("--data a MODEL.WEIGHTS b", "use --from"),
+        ("--data a --from b.onnx", "cannot be trained"),
+        ("--data a --device gpu", "choose cpu or cuda"),
+        ("--data nowhere", "no such file"),
+    ],
+)
+def test_a_bad_request_is_refused_before_anything_is_written(
+    arguments, message, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SystemExit, match=message):
+        main(["train", *arguments.split()])
+    assert not list(tmp_path.iterdir())

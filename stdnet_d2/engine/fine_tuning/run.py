@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from tabulate import tabulate
 
 from ...config.keys import AddConfig
+from ...data.catalog import training_splits
 from ...errors import InputError
 from ...signals import Interrupted
 from ..checkpoints.checkpointer import Checkpointer
@@ -42,6 +44,8 @@ class Request(NamedTuple):
 def fine_tune(
     request: Request, trainer_class: type[Trainer] | None = None, add_config: AddConfig = None
 ) -> None:
+    data, own_val = training_splits(request.data)
+    request = request._replace(data=data, val=request.val or own_val)
     start_cfg, cfg = configs_for(request.model, request.overrides, add_config)
     cfg.DATASETS.TRAIN = (request.data,)
     train, val = datasets_for(cfg, request.data, request.val)

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 from detectron2.config import CfgNode
 
 from ...config import load_config, with_overrides
 from ...config.keys import AddConfig
+from ...data.class_names import renumbered
 from ...data.selection import load_with_frames
 from ...errors import InputError
 from ...model_zoo import find_checkpoint
-from ...structures import ANY_CLASS, Dataset
+from ...structures import Dataset
 from ..checkpoints.checkpointer import stored_config
 from ..settings import require_device, start_anew
 from .hold_out import hold_out
@@ -54,10 +54,9 @@ def datasets_for(cfg: CfgNode, data: str, val: str | None) -> tuple[Dataset, Dat
 
 
 def _renumbered(dataset: Dataset, first_classes: Sequence[str]) -> Dataset:
-    classes = tuple(dict.fromkeys([*first_classes, *dataset.classes]))
-    new_id = np.array([*map(classes.index, dataset.classes), ANY_CLASS])
+    classes = list(first_classes)
     videos = tuple(
-        replace(video, labels=replace(video.labels, class_id=new_id[video.labels.class_id]))
+        replace(video, labels=renumbered(video.labels, dataset.classes, classes))
         for video in dataset.videos
     )
-    return replace(dataset, classes=classes, videos=videos, category_ids=None)
+    return replace(dataset, classes=tuple(classes), videos=videos, category_ids=None)

@@ -44,9 +44,9 @@ class Request(NamedTuple):
 def fine_tune(
     request: Request, trainer_class: type[Trainer] | None = None, add_config: AddConfig = None
 ) -> None:
+    start_cfg, cfg = configs_for(request.model, request.overrides, add_config)
     data, own_val = training_splits(request.data)
     request = request._replace(data=data, val=request.val or own_val)
-    start_cfg, cfg = configs_for(request.model, request.overrides, add_config)
     cfg.DATASETS.TRAIN = (request.data,)
     train, val = datasets_for(cfg, request.data, request.val)
     judge = Judge(val, train.classes, _SCORING_SHARE * request.seconds)

@@ -17,6 +17,7 @@ _EXPORTS = {
     "build_video_test_loader": "engine.video_loader",
     "build_video_train_loader": "engine.data.loaders",
     "load_config": "config",
+    "track": "inference.tracking",
     "train_main": "cli.train",
 }
 __all__ = list(_EXPORTS)
@@ -25,5 +26,6 @@ __all__ = list(_EXPORTS)
 def __getattr__(name: str) -> Any:
     if name not in _EXPORTS:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    require_detectron2()
+    if name != "track":
+        require_detectron2()
     return getattr(import_module(f".{_EXPORTS[name]}", __name__), name)

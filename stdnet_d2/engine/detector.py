@@ -73,13 +73,16 @@ def fastest_form(model: nn.Module, cfg: CfgNode) -> nn.Module:
 
 def pipeline_for(cfg: CfgNode, model: nn.Module) -> Pipeline:
     """A pipeline around `model` as it is now. The model may go on training."""
-    form, settings = fastest_form(model, cfg), Settings.of_config(cfg)
-    if isinstance(form, ExportedModel):
-        return Pipeline(settings, form.detector)
-    if isinstance(form, STDnetDense):
-        on_gpu = form.device.type != "cpu"
-        return Pipeline(settings, DenseDetector(settings, partial(_maps, form), on_gpu, 1))
-    return Pipeline(settings, TorchDetector(cfg, form))
+    return Pipeline(Settings.of_config(cfg), as_detector(cfg, fastest_form(model, cfg)))
+
+
+def as_detector(cfg: CfgNode, model: nn.Module) -> Detector:
+    if isinstance(model, ExportedModel):
+        return model.detector
+    if isinstance(model, STDnetDense):
+        on_gpu = model.device.type != "cpu"
+        return DenseDetector(Settings.of_config(cfg), partial(_maps, model), on_gpu, max_at_once=1)
+    return TorchDetector(cfg, model)
 
 
 @torch.no_grad()

@@ -30,7 +30,7 @@ from .processes import failing_together, raise_if_stopped
 from .progress import Progress, WatchedFrames
 from .resuming import resume_or_start
 from .step import TrainingStep
-from .video_loader import build_video_test_loader
+from .video_loader import VideoTestLoader, build_video_test_loader
 
 
 class Trainer(DefaultTrainer):
@@ -184,7 +184,10 @@ class Trainer(DefaultTrainer):
         for i, name in enumerate(cfg.DATASETS.TEST):
             with failing_together():
                 evaluator = evaluators[i] if evaluators else cls.build_evaluator(cfg, name)
-                frames = WatchedFrames(cls.build_test_loader(cfg, name), name)
+                loader = cls.build_test_loader(cfg, name)
+                if isinstance(loader, VideoTestLoader):
+                    loader.model = model
+                frames = WatchedFrames(loader, name)
             with failing_together():
                 results[name] = inference_on_dataset(model, frames, evaluator)
         return results.popitem()[1] if len(results) == 1 else results

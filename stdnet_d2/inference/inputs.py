@@ -3,43 +3,57 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 
-import cv2
 import numpy as np
 
 from ..data.motion import MotionHistory
 from ..data.planes import Moment, MomentWindow
 from ..errors import InputError
 from ..threads import read_ahead
-from .records import Frame, Prepared
+from .records import Detector, Frame, Prepared
+from .scale import Images, at_model_scale
 from .settings import Settings
-
-_Resized = Iterable[tuple[Frame, np.ndarray]]
 
 
 def prepare(
     numbered_frames: Iterable[tuple[int, np.ndarray]],
     settings: Settings,
+    detector: Detector | None,
     *,
     live: bool,
     keep_images: bool = False,
+    name: str = "video",
 ) -> Iterator[Prepared]:
-    """With `live`, each frame comes out before the next is taken. Otherwise threads work ahead."""
-    frames = (
-        (Frame(number, frame_size(image), image if keep_images else None), resized(image, settings))
+    """With `live`, each frame comes out before the next is taken. Otherwise threads work ahead.
+
+    `detector` serves to choose the scale, where there is a choice.
+    """
+
+    def trial(images: Images) -> Iterator[np.ndarray]:
+        assert detector is not None
+        found = detector(_with_channels(images, settings, live=True), live=True)
+        return (frame.detections.scores for frame in found)
+
+    images = (
+        (Frame(number, frame_size(image), image if keep_images else None), image)
         for number, image in (numbered_frames if live else read_ahead(numbered_frames))
     )
+    scaled = at_model_scale(images, settings, trial if detector else None, live, name)
+    return _with_channels(scaled, settings, live)
+
+
+def _with_channels(images: Images, settings: Settings, live: bool) -> Iterator[Prepared]:
     if settings.dense:
-        return _with_planes(frames, MomentWindow(settings.plane_distances, live))
-    inputs = _with_motion(frames, MotionHistory(settings.motion_lags))
+        return _with_planes(images, MomentWindow(settings.plane_distances, live))
+    inputs = _with_motion(images, MotionHistory(settings.motion_lags))
     return inputs if live else read_ahead(inputs)
 
 
-def _with_motion(frames: _Resized, add_motion: MotionHistory) -> Iterator[Prepared]:
+def _with_motion(frames: Images, add_motion: MotionHistory) -> Iterator[Prepared]:
     for frame, image in frames:
         yield Prepared(frame, frame_size(image), add_motion(image).view)
 
 
-def _with_planes(frames: _Resized, window: MomentWindow) -> Iterator[Prepared]:
+def _with_planes(frames: Images, window: MomentWindow) -> Iterator[Prepared]:
     waiting: deque[Frame] = deque()
     for frame, image in frames:
         waiting.append(frame)
@@ -67,14 +81,3 @@ def frame_size(image: np.ndarray) -> tuple[int, int]:
     if dtype != np.uint8 or shape[2:] != (3,) or 0 in shape:
         raise InputError(f"a frame is a BGR uint8 array of shape (H, W, 3), not {dtype} {shape}")
     return image.shape[1], image.shape[0]
-
-
-def resized(image: np.ndarray, settings: Settings) -> np.ndarray:
-    scale = settings.scale or 1.0
-    if settings.max_frame_side:
-        scale = min(scale, settings.max_frame_side / max(image.shape[:2]))
-    if scale == 1:
-        return image
-    height, width = (max(round(side * scale), 1) for side in image.shape[:2])
-    interpolation = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
-    return cv2.resize(image, (width, height), interpolation=interpolation)

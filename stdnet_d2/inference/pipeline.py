@@ -44,7 +44,9 @@ class Pipeline:
         A fault in the source is raised after the results of all frames before it.
         """
         source = _UpToAFault(numbered_frames)
-        inputs = prepare(source, self.settings, live=live, keep_images=keep_images)
+        inputs = prepare(
+            source, self.settings, self.detector, live=live, keep_images=keep_images, name=name
+        )
         linker = Linker(self.settings, fps, live)
         for found in self.detector(inputs, live):
             yield from linker.push(found)

@@ -11,7 +11,7 @@ from typing import Any
 from ..errors import InputError
 
 _MAX_LAG = 1000  # that many frames are held in memory
-_MAX_SCALE = 8
+MAX_SCALE = 8
 
 
 def _key(name: str, default: Any, *, fixed: bool = False, valid: Any = lambda _: True) -> Any:
@@ -52,7 +52,7 @@ class Settings:
     plane_distances: tuple[int, ...] = _key(
         "MODEL.DENSE.DISTANCES", (), fixed=True, valid=_whole_numbers(_MAX_LAG)
     )
-    scale: float = _key("INPUT.SCALE", 0.0, valid=_between(0, _MAX_SCALE))
+    scale: float = _key("INPUT.SCALE", 0.0, valid=_between(0, MAX_SCALE))
     max_frame_side: int = _key("INPUT.MAX_FRAME_SIDE", 0, valid=_between(0, math.inf))
     trained_frame_size: tuple[int, ...] = _key(
         "INPUT.TRAINED_FRAME_SIZE",

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 import torch
@@ -37,11 +38,12 @@ class TorchDetector:
     def __init__(self, cfg: CfgNode, model: nn.Module) -> None:
         self.cfg, self.model = cfg, model
         self.correlate = Settings.of_config(cfg).correlate
+        self._one_at_a_time = Lock()  # a model's own threads take every core
 
     def __call__(self, inputs: Iterator[Prepared], live: bool) -> Iterator[Found]:
         read = OutputReader(self.correlate)
         for given in model_inputs(inputs, self.cfg, live):
-            with torch.no_grad():
+            with self._one_at_a_time, torch.no_grad():
                 (output,) = self.model([given])
             yield read(given, output)
 

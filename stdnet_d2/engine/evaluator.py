@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from ..evaluation import format_scores, score
 from ..files import atomic_path
 from ..inference import Settings
 from ..inference.linker import Linker
-from ..structures import BoxTable, Dataset
+from ..structures import BoxTable, Dataset, Results
 from .model_io import OutputReader
 
 logger = logging.getLogger(__name__)
@@ -46,17 +46,7 @@ class VideoEvaluator(DatasetEvaluator):
         self.class_agnostic = cfg.TEST.CLASS_AGNOSTIC or cfg.DATASETS.MERGE_CLASSES
         self._frames_by_video = {video.name: video.frames for video in dataset.videos}
         self.output_dir = None if output_dir is None else Path(output_dir)
-
-        classes = self.dataset.classes
-        model_classes = settings.result_classes if cfg.DATASETS.CLASSES else classes
-        unknown = tuple(name for name in model_classes if name not in classes)
-        if len(unknown) == len(model_classes) and not self.class_agnostic:
-            raise InputError(
-                f"{dataset.name} has the classes {list(classes)}, the model {list(model_classes)}: "
-                "set TEST.CLASS_AGNOSTIC True to score them as one"
-            )
-        self.dataset = replace(self.dataset, classes=classes + unknown)
-        self.class_ids = np.array([self.dataset.classes.index(name) for name in model_classes])
+        self.classes = settings.result_classes if cfg.DATASETS.CLASSES else dataset.classes
         self.reset()
 
     def reset(self) -> None:
@@ -77,11 +67,14 @@ class VideoEvaluator(DatasetEvaluator):
                 self._tables[task][video] += [result.boxes for result in linker.push(found)]
 
     def _start_video(self, name: str) -> None:
-        frames = self._frames_by_video.get(name)
         self._video, self._read = name, OutputReader(self.tasks["bbox"].correlate)
         for task, settings in self.tasks.items():
-            self._linkers[task] = Linker(settings, frames.fps if frames else 30.0, self.live)
+            self._linkers[task] = Linker(settings, self._fps(name), self.live)
             self._tables[task][name] = []
+
+    def _fps(self, video: str) -> float:
+        frames = self._frames_by_video.get(video)
+        return frames.fps if frames else 30.0
 
     def _finish_video(self) -> None:
         for task, linker in self._linkers.items():
@@ -93,37 +86,32 @@ class VideoEvaluator(DatasetEvaluator):
         shares = comm.gather(self._tables)
         if not comm.is_main_process():
             return {}
-        detections: dict[str, dict[str, BoxTable]] = defaultdict(dict)
-        for share in shares:
-            for task, videos in share.items():
-                for video, tables in videos.items():
-                    if video in detections[task]:
-                        raise InputError(
-                            f"{video}: split between processes, so it cannot be linked"
-                        )
-                    detections[task][video] = self._in_dataset_classes(BoxTable.concat(tables))
-        scores = {
-            task: score(self.dataset, videos, self.protocol, self.class_agnostic)
-            for task, videos in detections.items()
-        }
+        results = {task: self._joined([share[task] for share in shares]) for task in self.tasks}
+        scores = {task: score(self.dataset, videos, self.protocol, self.class_agnostic) for task, videos in results.items()}
         logger.info("%s\n%s", self.dataset.name, format_scores(scores, self.protocol))
         if self.output_dir is not None:
-            self._save(self.output_dir, detections["bbox"], scores)
+            self._save(self.output_dir, results["bbox"], scores)
         return OrderedDict(
             (task, {key: np.nan if value is None else value for key, value in values.items()})
             for task, values in scores.items()
         )
 
-    def _in_dataset_classes(self, table: BoxTable) -> BoxTable:
-        if len(table) and table.class_id.max() >= len(self.class_ids):
-            if not self.class_agnostic:
-                raise InputError("the model has more classes than the data: set DATASETS.CLASSES")
-            return replace(table, class_id=np.zeros_like(table.class_id))
-        return replace(table, class_id=self.class_ids[table.class_id])
+    def _joined(self, shares: list[dict[str, list[BoxTable]]]) -> Results:
+        results = Results({}, self.classes)
+        for video, tables in (item for share in shares for item in share.items()):
+            if video in results:
+                raise InputError(f"{video}: split between processes, so it cannot be linked")
+            results[video] = table = BoxTable.concat(tables)
+            if len(table) and table.class_id.max() >= len(self.classes):
+                if not self.class_agnostic:
+                    raise InputError("the model has more classes than the data: set DATASETS.CLASSES")
+                results[video] = replace(table, class_id=np.zeros_like(table.class_id))
+        return results
 
-    def _save(self, folder: Path, detections: dict[str, BoxTable], scores: dict[str, Any]) -> None:
+    def _save(self, folder: Path, results: Results, scores: dict[str, Any]) -> None:
+        linked = self.tasks["bbox"].gives_tracks
         for video in self.dataset.videos:
-            result = replace(video, labels=detections[video.name])
-            write_results(folder / "results", result, self.dataset.classes)
+            result, fps = replace(video, labels=results[video.name]), self._fps(video.name)
+            write_results(folder / "results", result, self.classes, fps=fps, linked=linked)
         with atomic_path(folder / "scores.json") as scratch:
             scratch.write_text(json.dumps({"protocol": self.protocol, **scores}, indent=2))

@@ -2,13 +2,14 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
 from ..data.motion import MotionHistory
 from ..data.planes import Moment, MomentWindow
 from ..errors import InputError
-from ..threads import read_ahead
+from ..threads import ordered_map, read_ahead
 from .records import Detector, Frame, Prepared
 from .scale import Images, at_model_scale
 from .settings import Settings
@@ -44,13 +45,13 @@ def prepare(
 def _with_channels(images: Images, settings: Settings, live: bool) -> Iterator[Prepared]:
     if settings.dense:
         return _with_planes(images, MomentWindow(settings.plane_distances, live))
-    inputs = _with_motion(images, MotionHistory(settings.motion_lags))
-    return inputs if live else read_ahead(inputs)
+    with_motion = partial(_with_motion, MotionHistory(settings.motion_lags))
+    return map(with_motion, images) if live else ordered_map(with_motion, images, threads=1)
 
 
-def _with_motion(frames: Images, add_motion: MotionHistory) -> Iterator[Prepared]:
-    for frame, image in frames:
-        yield Prepared(frame, frame_size(image), add_motion(image).view)
+def _with_motion(add_motion: MotionHistory, given: tuple[Frame, np.ndarray]) -> Prepared:
+    frame, image = given
+    return Prepared(frame, frame_size(image), add_motion(image).view)
 
 
 def _with_planes(frames: Images, window: MomentWindow) -> Iterator[Prepared]:

@@ -1,0 +1,152 @@
+"""ONNX files against the PyTorch models that they were written from."""
+
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+
+from stdnet_d2.cli import main
+from stdnet_d2.data.scenes import Chance, Scene
+from stdnet_d2.engine.data.dense.generated import generated_sample
+from stdnet_d2.errors import InputError
+from stdnet_d2.inference import dense_detector, load_pipeline
+from stdnet_d2.inference.onnx_file import OnnxFile
+from stdnet_d2.inference.runtimes import load_graph
+from stdnet_d2.structures import BoxTable
+
+FP32 = "TEST.PRECISION", "fp32"
+# Those in our dense graphs, each of which TensorRT's ONNX parser lists as supported.
+PORTABLE = {*"Add Cast Concat Constant Conv Div Identity Relu Resize Sub Transpose".split()}
+
+
+@pytest.fixture(scope="module")
+def frames():
+    scene = Scene(Chance(3), (150, 100))
+    return [scene.film(time)[0] for time in range(15)]
+
+
+@pytest.fixture(scope="module")
+def lite(fixed_weights, tmp_path_factory):
+    path = tmp_path_factory.mktemp("lite") / "lite.onnx"
+    main(["export", "--model", str(fixed_weights), "--output", str(path)])
+    return fixed_weights, path
+
+
+def detect(pipeline, frames, live=False):
+    results = pipeline.run(enumerate(frames), live=live, fps=30)
+    return BoxTable.concat([result.boxes for result in results])
+
+
+def assert_same_boxes(found, expected):
+    assert len(found) == len(expected) > 5
+    found, expected = (t[np.lexsort((t.score.round(3), *t.xywh.round().T))] for t in (found, expected))
+    np.testing.assert_allclose(found.xywh, expected.xywh, atol=0.02)
+    np.testing.assert_allclose(found.score, expected.score, atol=1e-3)
+    np.testing.assert_array_equal(found.class_id, expected.class_id)
+
+
+def rewritten(path, folder, metadata):
+    model = onnx.load(path)
+    old = {entry.key: entry.value for entry in model.metadata_props}
+    onnx.helper.set_model_props(model, metadata(old))
+    onnx.save(model, folder / "changed.onnx")
+    return folder / "changed.onnx"
+
+
+@pytest.mark.parametrize("runtime", ["onnxruntime", "openvino"])
+@pytest.mark.parametrize("kind", ["lite", "dense"])
+def test_a_file_gives_its_checkpoints_settings_and_boxes(request, frames, film, kind, runtime):
+    checkpoint, path = request.getfixturevalue(kind)
+    frames = frames if kind == "dense" else film(10)
+    options = {"settings": FP32, "link": False, "scale": 1.25}
+    plain = load_pipeline(checkpoint, runtime="torch", **options)
+    exported = load_pipeline(path, runtime=runtime, **options)
+    assert exported.settings == plain.settings
+    assert_same_boxes(detect(exported, frames), detect(plain, frames))
+
+
+def test_a_file_without_a_format_version_still_detects_and_tracks(lite, film, tmp_path):
+    first_keys = "classes", "color_format", "motion_lags"
+    path = rewritten(lite[1], tmp_path, lambda old: {key: old[key] for key in first_keys})
+    found = detect(load_pipeline(path), film(12))
+    assert_same_boxes(found, detect(load_pipeline(lite[1]), film(12)))
+    assert found.track.max() == 1
+
+
+def test_graphs_hold_only_portable_operators(lite, dense):
+    assert {node.op_type for node in onnx.load(dense[1]).graph.node} <= PORTABLE
+    nodes = onnx.load(lite[1]).graph.node
+    assert not [node for node in nodes if node.domain or "Linear" in node.op_type]
+
+
+def test_the_int8_form_follows_the_floats_and_cannot_saturate(dense):
+    file = OnnxFile.read(dense[1])
+    distances = file.settings.plane_distances
+    planes = np.stack([generated_sample(Chance(9 + i), 96, distances).planes for i in range(4)])
+    floats, whole = (load_graph(g, None, None, 1)(planes)[0] for g in (file.graph, file.int8_graph))
+    errors = (whole - floats).std((0, 1, 2)) / floats.std((0, 1, 2))
+    assert errors.min() > 0 and errors.max() < 0.15
+
+    graph = onnx.load_from_string(file.int8_graph).graph
+    assert not {node.op_type for node in graph.node} & {"Conv", "QuantizeLinear", "Cast"}
+    tensors = map(onnx.numpy_helper.to_array, graph.initializer)
+    largest = max(abs(tensor.astype(int)).max() for tensor in tensors if tensor.dtype == np.int8)
+    assert 2 * 255 * largest < 2**15
+
+
+@pytest.mark.parametrize("on_gpu", [False, True])
+def test_threads_batches_and_strips_change_no_box(dense, frames, monkeypatch, on_gpu):
+    pipeline = load_pipeline(dense[1], link=False)
+    video = [*frames[:11], *(np.vstack([frame[:, :48]] * 9) for frame in frames[:2])]
+    network, shapes = pipeline.detector.network, set()
+
+    def watched(planes, threads):
+        shapes.add(planes.shape[:2])
+        return network(planes, threads)
+
+    expected = detect(pipeline, video)
+    monkeypatch.setattr(dense_detector, "_PIXELS_AT_ONCE", 10**6 if on_gpu else 20_000)
+    detector = dense_detector.DenseDetector(pipeline.settings, watched, on_gpu)
+    found = detect(replace(pipeline, detector=detector), video)
+    assert ((8, 112) in shapes) if on_gpu else ((1, 912) not in shapes)
+    np.testing.assert_array_equal(found.xywh, expected.xywh)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda old: old | {"format_version": "2"}, "has format 2.*upgrade"),
+        (lambda old: {}, "not written by"),
+        (lambda old: old | {"classes": "["}, "settings are damaged"),
+        (lambda old: old | {"plane_distances": "[1, 2, 5, 12, 99999999]"}, "DISTANCES cannot be"),
+        (lambda old: old | {"plane_distances": "[1, 2]"}, "does not fit"),
+        (lambda old: old | {"classes": '["bird"]'}, "does not fit"),
+    ],
+)
+def test_other_files_are_refused_by_name(dense, tmp_path, change, message):
+    with pytest.raises(InputError, match=f"changed.onnx.*{message}"):
+        load_pipeline(rewritten(dense[1], tmp_path, change))
+
+
+def test_a_cut_file_and_wrong_options_are_refused(dense, tmp_path):
+    (tmp_path / "cut.onnx").write_bytes(dense[1].read_bytes()[:5000])
+    with pytest.raises(InputError, match=r"cut\.onnx: damaged"):
+        load_pipeline(tmp_path / "cut.onnx")
+    for options, message in [
+        ({"runtime": "torch"}, "checkpoints"),
+        ({"runtime": "tensorrt"}, "choose"),
+        ({"device": "mps"}, "runs on cpu"),
+        ({"device": "cuda", "runtime": "openvino"}, "no GPU"),
+        ({"scale": 0}, "above 0"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            load_pipeline(dense[1], **options)
+
+
+def test_only_lite_models_export_and_never_over_a_checkpoint(tmp_path):
+    with pytest.raises(SystemExit, match="LSTT cannot be exported"):
+        main(["export", "--model", "lstt_lite", "--output", str(tmp_path / "model.onnx")])
+    with pytest.raises(SystemExit, match=r"must end in \.onnx"):
+        main(["export", "--output", str(tmp_path / "model.pth")])
+    assert not list(tmp_path.iterdir())

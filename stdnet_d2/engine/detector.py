@@ -69,7 +69,7 @@ def fastest_form(model: nn.Module, cfg: CfgNode) -> nn.Module:
         runtime = "onnxruntime" if fits else "torch"
     if runtime == "torch":
         return tune_for_inference(model, settings.precision)
-    file = OnnxFile(cfg.MODEL.WEIGHTS, to_onnx(model, cfg), settings)
+    file = OnnxFile(to_onnx(model, cfg), settings)
     return ExportedModel(onnx_detector(file, runtime, cfg.MODEL.DEVICE))
 
 

@@ -87,7 +87,10 @@ class VideoEvaluator(DatasetEvaluator):
         if not comm.is_main_process():
             return {}
         results = {task: self._joined([share[task] for share in shares]) for task in self.tasks}
-        scores = {task: score(self.dataset, videos, self.protocol, self.class_agnostic) for task, videos in results.items()}
+        scores = {
+            task: score(self.dataset, videos, self.protocol, self.class_agnostic)
+            for task, videos in results.items()
+        }
         logger.info("%s\n%s", self.dataset.name, format_scores(scores, self.protocol))
         if self.output_dir is not None:
             self._save(self.output_dir, results["bbox"], scores)
@@ -104,7 +107,9 @@ class VideoEvaluator(DatasetEvaluator):
             results[video] = table = BoxTable.concat(tables)
             if len(table) and table.class_id.max() >= len(self.classes):
                 if not self.class_agnostic:
-                    raise InputError("the model has more classes than the data: set DATASETS.CLASSES")
+                    raise InputError(
+                        "the model has more classes than the data: set DATASETS.CLASSES"
+                    )
                 results[video] = replace(table, class_id=np.zeros_like(table.class_id))
         return results
 

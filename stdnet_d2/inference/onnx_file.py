@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from ..data.planes import LOOK_PLANES
 from ..errors import InputError
-from .runtimes import read_metadata
+from .cell_maps import BOX_MAPS
+from .runtimes import describe
 from .settings import Settings
 
 FORMAT_VERSION = 1
@@ -17,7 +19,6 @@ _MAX_BYTES = 2**30
 
 @dataclass(frozen=True)
 class OnnxFile:
-    name: str  # for messages
     graph: bytes
     settings: Settings
     int8_graph: bytes | None = None  # the same in bytes, with operators of ONNX Runtime's own
@@ -26,31 +27,17 @@ class OnnxFile:
     def read(cls, path: Path) -> "OnnxFile":
         if (size := path.stat().st_size) > _MAX_BYTES:
             raise InputError(f"{path}: holds {size >> 20:,} MB; the limit is {_MAX_BYTES >> 20:,}")
-        return cls.parse(path.read_bytes(), str(path))
-
-    @classmethod
-    def parse(cls, graph: bytes, name: str) -> "OnnxFile":
+        graph = path.read_bytes()
         try:
-            metadata = read_metadata(graph)
-            version = metadata.get("format_version", "0")
-            if version not in map(str, range(FORMAT_VERSION + 1)):
-                raise InputError(
-                    f"has format {version:.20}, and this version of stdnet_d2 "
-                    f"reads up to {FORMAT_VERSION}: upgrade it"
-                )
-            if not {"classes", "color_format", "motion_lags"} <= metadata.keys():
-                raise InputError("was not written by `stdnet-d2 export` or `stdnet-d2 train`")
-            texts = {key for key, value in asdict(Settings()).items() if isinstance(value, str)}
-            values = {
-                key: metadata[key] if key in texts else json.loads(metadata[key])
-                for key in metadata.keys() & asdict(Settings()).keys()
-            }
+            metadata, shapes = describe(graph)
+            settings = _settings_in(metadata)
+            _require_fit(settings, shapes)
             int8 = b64decode(metadata["int8_graph"]) if "int8_graph" in metadata else None
-            return cls(name, graph, Settings().updated(values), int8)
         except (json.JSONDecodeError, binascii.Error) as error:
-            raise InputError(f"{name}: its settings are damaged: {error}") from error
+            raise InputError(f"{path}: its settings are damaged: {error}") from error
         except InputError as error:
-            raise InputError(f"{name}: {error}") from error
+            raise InputError(f"{path}: {error}") from error
+        return cls(graph, settings, int8)
 
     def with_overrides(self, overrides: Sequence[str]) -> "OnnxFile":
         return replace(self, settings=self.settings.with_overrides(overrides))
@@ -61,3 +48,31 @@ def as_metadata(settings: Settings, int8_graph: bytes | None = None) -> dict[str
     values = {"format_version": FORMAT_VERSION, **asdict(replace(settings, precision="auto"))}
     values |= {"int8_graph": b64encode(int8_graph).decode()} if int8_graph else {}
     return {key: v if isinstance(v, str) else json.dumps(v) for key, v in values.items()}
+
+
+def _settings_in(metadata: dict[str, str]) -> Settings:
+    if not {"classes", "color_format", "motion_lags"} <= metadata.keys():
+        raise InputError("was not written by `stdnet-d2 export` or `stdnet-d2 train`")
+    version = metadata.get("format_version", "0")
+    if version not in map(str, range(FORMAT_VERSION + 1)):
+        raise InputError(
+            f"has format {version:.20}, and this version of stdnet_d2 "
+            f"reads up to {FORMAT_VERSION}: upgrade it"
+        )
+    values = {
+        name: metadata[name] if isinstance(default, str) else json.loads(metadata[name])
+        for name, default in asdict(Settings()).items()
+        if name in metadata
+    }
+    return Settings().updated(values)
+
+
+def _require_fit(settings: Settings, shapes: dict[str, list[int | str]]) -> None:
+    if settings.dense:
+        classes = len(settings.classes)
+        wanted = [LOOK_PLANES + len(settings.plane_distances), BOX_MAPS + classes * (classes > 1)]
+        channels = [*shapes.get("planes", [])[-1:], *shapes.get("maps", [])[-1:]]
+    else:
+        wanted, channels = [3 + len(settings.motion_lags)], shapes.get("image", [])[:1]
+    if channels != wanted:
+        raise InputError("its graph does not fit the inputs or classes that it names")

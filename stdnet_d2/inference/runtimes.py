@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,12 +16,19 @@ _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _ERRORS_ONLY = 3
 
 
-def read_metadata(graph: bytes) -> dict[str, str]:
+class Description(NamedTuple):
+    metadata: dict[str, str]
+    shapes: dict[str, list[int | str]]  # of inputs and outputs; a free length has a name
+
+
+def describe(graph: bytes) -> Description:
     import onnxruntime
 
     options = _options(threads=1)
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return _session(graph, options, [_CPU]).get_modelmeta().custom_metadata_map
+    session = _session(graph, options, [_CPU])
+    ends = *session.get_inputs(), *session.get_outputs()
+    return Description(session.get_modelmeta().custom_metadata_map, {e.name: e.shape for e in ends})
 
 
 def choose_gpu(runtime: str | None, device: str | None) -> int | None:

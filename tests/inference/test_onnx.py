@@ -40,7 +40,9 @@ def detect(pipeline, frames, live=False):
 
 def assert_same_boxes(found, expected):
     assert len(found) == len(expected) > 5
-    found, expected = (t[np.lexsort((t.score.round(3), *t.xywh.round().T))] for t in (found, expected))
+    found, expected = (
+        t[np.lexsort((t.score.round(3), *t.xywh.round().T))] for t in (found, expected)
+    )
     np.testing.assert_allclose(found.xywh, expected.xywh, atol=0.02)
     np.testing.assert_allclose(found.score, expected.score, atol=1e-3)
     np.testing.assert_array_equal(found.class_id, expected.class_id)

@@ -24,16 +24,20 @@ def sparse(tmp_path, film):
     rows = [f"{t + 1},1,{14 + 2 * t},14,12,12,1,1,1\n" for t in (0, 15, 30)]
     (root / "annotations/clip.txt").write_text("".join(rows))
     (root / "labels.txt").write_text("object\n")
-    (root / "labelled.txt").write_text("every 15\n")
+    (root / "labelled.txt").write_text("1-31/15\n")
     return root
 
 
 @pytest.mark.parametrize("kind", ["lite", "lstt", "dense", "resized"])
 def test_eval_only_equals_detect_then_evaluate(kind, sparse, fixed_weights, dense, tmp_path):
     model = str({"lstt": "lstt_lite", "dense": dense[0]}.get(kind, fixed_weights))
-    pairs = [("TEST.PRECISION", "plain")] + [("INPUT.TRAINED_FRAME_SIZE", "[48, 32]")] * (kind == "resized")
+    pairs = [("TEST.PRECISION", "plain")] + [("INPUT.TRAINED_FRAME_SIZE", "[48, 32]")] * (
+        kind == "resized"
+    )
     cfg = resolve_config(model)
-    cfg.merge_from_list([*(word for pair in pairs for word in pair), "DATASETS.TEST", (str(sparse),)])
+    cfg.merge_from_list(
+        [*(word for pair in pairs for word in pair), "DATASETS.TEST", (str(sparse),)]
+    )
     cfg.OUTPUT_DIR = str(tmp_path / "run")
     detector = load_detector(cfg)
     tested = stdnet_d2.Trainer.test(cfg, detector)["bbox"]
@@ -45,7 +49,9 @@ def test_eval_only_equals_detect_then_evaluate(kind, sparse, fixed_weights, dens
     evaluated = json.loads(saved.read_text())
     defined = {key: value for key, value in tested.items() if evaluated[key] is not None}
     assert tested["APc"] > 0 and defined == pytest.approx({key: evaluated[key] for key in defined})
-    rows = [(folder / "clip.txt").read_text() for folder in (found, tmp_path / "run/inference/results")]
+    rows = [
+        (folder / "clip.txt").read_text() for folder in (found, tmp_path / "run/inference/results")
+    ]
     assert rows[0].count("\n") == rows[1].count("\n") > 20
 
     loader = stdnet_d2.build_video_test_loader(cfg, str(sparse))

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ...data.planes import LOOK_PLANES
+from ...inference.cell_maps import BOX_MAPS
 from ...modeling import STDnetDense, STDnetLite
 
 
@@ -41,7 +42,10 @@ def dense_graph(model: STDnetDense) -> onnx.ModelProto:
         "planes": {0: "frames", 1: "height", 2: "width"},
         "maps": {0: "frames", 1: "rows", 2: "columns"},
     }
-    return _traced(_Maps(model), example, axes)
+    graph = _traced(_Maps(model), example, axes)
+    maps = BOX_MAPS + (model.head.classify.out_channels if model.head.classify else 0)
+    graph.graph.output[0].type.tensor_type.shape.dim[3].dim_value = maps  # tracing may lose it
+    return graph
 
 
 def lite_graph(model: STDnetLite) -> onnx.ModelProto:

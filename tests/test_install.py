@@ -1,3 +1,4 @@
+import ast
 import os
 import shutil
 import subprocess
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from stdnet_d2.cli import COMMANDS
-from stdnet_d2.data.synthetic import generate_dataset
+from stdnet_d2.data.scenes import write_scenes
 
 ROOT = Path(__file__).parents[1]
 USE = """
@@ -21,6 +22,19 @@ main(f'''train --config-file Halmstad/fpn_R18.yaml {short} OUTPUT_DIR fpn SOLVER
     DATASETS.TEST () MODEL.WEIGHTS '' SOLVER.LR_SCHEDULER_NAME WarmupMultiStepLR'''.split())
 main("detect clips/videos --output found".split())
 main("evaluate clips found --class-agnostic --json scores.json".split())
+"""
+WITHOUT_TRAINING = """
+import sys
+absent = "torch torchvision detectron2 fvcore yacs onnx tensorboard huggingface_hub safetensors"
+sys.modules.update(dict.fromkeys([*absent.split(), "matplotlib", "pycocotools"]))
+import stdnet_d2
+from stdnet_d2.cli import main
+main("detect clips/videos --output found --render".split())
+main("link found --output linked".split())
+main("tracks linked --csv tracks.csv".split())
+main("evaluate clips linked --report page".split())
+main("inspect clips".split())
+assert len(list(stdnet_d2.track("clips/videos/scene01.mp4"))) == 8
 """
 
 
@@ -49,7 +63,7 @@ def test_a_wheel_from_a_git_url_trains_detects_and_scores_quietly(tmp_path):
     assert (site / "bin/stdnet-d2").is_file()
     shutil.rmtree(source)
 
-    generate_dataset(tmp_path / "clips", clips=1, frames=3, seed=0, size=(128, 96))
+    write_scenes(tmp_path / "clips", clips=1, frames=3, seed=0, size=(128, 96))
     search = os.pathsep.join(filter(None, [str(site), os.environ.get("PYTHONPATH")]))
     environment = {**os.environ, "PYTHONPATH": search}
     used = python("-c", USE, site, cwd=tmp_path, env=environment)
@@ -68,6 +82,40 @@ def test_a_wheel_from_a_git_url_trains_detects_and_scores_quietly(tmp_path):
 def test_without_detectron2_it_says_how_to_get_it(use):
     done = python("-c", f"import sys; sys.modules.update(detectron2=None, torch=None); {use}")
     assert done.returncode == 1 and "conda install -c conda-forge detectron2" in done.stderr
+
+
+def test_the_core_packages_import_neither_torch_nor_detectron2():
+    """Read from the source, so that imports inside functions count too."""
+    package = ROOT / "stdnet_d2"
+    heavy = {
+        "torch",
+        "torchvision",
+        "detectron2",
+        "fvcore",
+        "onnx",
+        "config",
+        "modeling",
+        "ops",
+        "engine",
+    }
+    core = "video", "data", "linking", "evaluation", "reports", "inference"
+    found = set()
+    for path in [
+        *package.glob("*.py"),
+        *(p for name in core for p in (package / name).rglob("*.py")),
+    ]:
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                names = [getattr(node, "module", None) or alias.name for alias in node.names]
+                found |= {(path.name, n) for n in names if n.split(".")[0] in heavy}
+    assert found == {("loading.py", "engine.detector")}  # for checkpoints alone
+
+
+def test_a_plain_install_detects_links_scores_and_reports(tmp_path):
+    write_scenes(tmp_path / "clips", clips=1, frames=8, size=(128, 96))
+    done = python("-c", WITHOUT_TRAINING, cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(ROOT)})
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "found/scene01.mp4").is_file() and (tmp_path / "page/index.html").is_file()
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -59,7 +59,7 @@ def dense(tmp_path_factory):
         for _ in range(25):  # so that each norm has its layer's statistics
             logits = model.maps(torch.from_numpy(np.stack(samples)))[:, 0]
         model.head.locate.weight[0] /= logits.std()
-        model.head.locate.bias[0] = -4 - (logits.mean() - model.head.locate.bias[0]) / logits.std()
+        model.head.locate.bias[0] = -3 - (logits.mean() - model.head.locate.bias[0]) / logits.std()
     Checkpointer(model, cfg).save("model")
     main(["export", "--model", str(folder / "model.pth"), "--output", str(folder / "model.onnx")])
     return folder / "model.pth", folder / "model.onnx"

@@ -17,13 +17,14 @@ from stdnet_d2.structures import BoxTable
 
 FP32 = "TEST.PRECISION", "fp32"
 # Those in our dense graphs, each of which TensorRT's ONNX parser lists as supported.
-PORTABLE = {*"Add Cast Concat Constant Conv Div Identity Relu Resize Sub Transpose".split()}
+PORTABLE = {*["Add", "Cast", "Concat", "Constant", "Conv", "Div", "Identity", "Relu", "Resize", "Sub", "Transpose"]}
 
 
 @pytest.fixture(scope="module")
 def frames():
-    scene = Scene(Chance(3), (150, 100))
-    return [scene.film(time)[0] for time in range(15)]
+    scene, rng = Scene(Chance(3), (150, 100)), np.random.default_rng(0)
+    specks = (rng.random((15, 100, 150, 1)) < 0.01).astype(np.uint8) * 255
+    return [scene.film(time)[0] | specks[time] for time in range(15)]
 
 
 @pytest.fixture(scope="module")
@@ -112,6 +113,7 @@ def test_threads_batches_and_strips_change_no_box(dense, frames, monkeypatch, on
     detector = dense_detector.DenseDetector(pipeline.settings, watched, on_gpu)
     found = detect(replace(pipeline, detector=detector), video)
     assert ((8, 112) in shapes) if on_gpu else ((1, 912) not in shapes)
+    assert len(expected) > 20
     np.testing.assert_array_equal(found.xywh, expected.xywh)
 
 

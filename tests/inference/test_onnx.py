@@ -16,8 +16,8 @@ from stdnet_d2.inference.runtimes import load_graph
 from stdnet_d2.structures import BoxTable
 
 FP32 = "TEST.PRECISION", "fp32"
-# Those in our dense graphs, each of which TensorRT's ONNX parser lists as supported.
-PORTABLE = {*["Add", "Cast", "Concat", "Constant", "Conv", "Div", "Identity", "Relu", "Resize", "Sub", "Transpose"]}
+# Plain layers, with no quantisation and no shape that depends on the data.
+PORTABLE = "Add Cast Concat Constant Conv Div Identity Relu Resize Sub Transpose"
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +78,7 @@ def test_a_file_without_a_format_version_still_detects_and_tracks(lite, film, tm
 
 
 def test_graphs_hold_only_portable_operators(lite, dense):
-    assert {node.op_type for node in onnx.load(dense[1]).graph.node} <= PORTABLE
+    assert {node.op_type for node in onnx.load(dense[1]).graph.node} <= set(PORTABLE.split())
     nodes = onnx.load(lite[1]).graph.node
     assert not [node for node in nodes if node.domain or "Linear" in node.op_type]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..structures import Video
+from ..structures import BoxTable, Video
 from ..video.frames import ImageFiles
 
 _OVERHANG = 1.0  # px: tools that count pixels from 1 overshoot the edge by this much
@@ -17,6 +17,11 @@ FAULTS = {
 }
 
 
+def off_frame(boxes: BoxTable, size: tuple[int, int]) -> np.ndarray:
+    near, far = boxes.xyxy[:, :2], boxes.xyxy[:, 2:]
+    return ((near >= size) | ((far <= 0) & (near < 0))).any(1)
+
+
 def find_faults(video: Video) -> dict[str, np.ndarray]:
     """For each of FAULTS that the files on disk allow checking, a mask over the labels."""
     labels = video.labels
@@ -26,7 +31,7 @@ def find_faults(video: Video) -> dict[str, np.ndarray]:
     faults = {"zero_size": labels.area == 0, "duplicate": repeated}
     if size := video.size:
         near, far = labels.xyxy[:, :2], labels.xyxy[:, 2:]
-        outside = ((near >= size) | ((far <= 0) & (near < 0))).any(1)
+        outside = off_frame(labels, size)
         overhanging = ((near < -_OVERHANG) | (far > np.add(size, _OVERHANG))).any(1)
         faults |= {"off_frame": outside, "partly_off_frame": overhanging & ~outside}
     if video.frames:

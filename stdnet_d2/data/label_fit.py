@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..structures import Dataset, Video
 from ..video.decoding import image_size
 from ..video.frames import FrameSource, ImageFiles
-from .label_faults import find_faults
+from .label_faults import off_frame
 from .labelled_frames import BENCHMARKS
 
 _LENGTH_SLACK = 2  # frames: decoders disagree about the last few
@@ -91,8 +91,8 @@ def _size_misfit(video: Video, size: tuple[int, int] | None) -> str | None:
         )
     if not (size := size or stated):
         return None
-    outside = find_faults(replace(video, frames=None, stated_size=size))["off_frame"]
-    count, boxes = outside.sum(), np.count_nonzero(~video.labels.ignore)
+    objects = video.labels[~video.labels.ignore]
+    count, boxes = off_frame(objects, size).sum(), len(objects)
     if count > _OFF_FRAME_SHARE * boxes and count >= _OFF_FRAME_BOXES:
         return (
             f"{count:,} of its {boxes:,} boxes lie outside the {size[0]}×{size[1]} px frame, so "

@@ -64,6 +64,21 @@ def _write_video(path, length):
     with av.open(str(path), "w", format="mp4") as container:
         stream = container.add_stream("mpeg4", rate=30, width=64, height=48)
         for index in range(length):
-            image = np.full((48, 64, 3), 20 * index, np.uint8)
+            image = np.full((48, 64, 3), 20 * index % 256, np.uint8)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="bgr24")))
         container.mux(stream.encode())
+
+
+@pytest.fixture
+def photos(tmp_path):
+    """Write 64×48 images that have nothing in common."""
+
+    def write(*names):
+        rng = np.random.default_rng(0)
+        for name in names:
+            (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            coarse = rng.integers(0, 256, (12, 16, 3), np.uint8)
+            cv2.imwrite(str(path), cv2.resize(coarse, (64, 48)))
+        return tmp_path
+
+    return write

@@ -104,3 +104,14 @@ def test_random_rows_read_back_under_any_separator(make_files):
         rows = [[f, -1, *box, 1, 2] for f, box in zip(frames, boxes, strict=True)]
         labels = read(make_files, "".join(separator.join(map(str, r)) + ending for r in rows))
         assert (labels.frame == frames - 1).all() and (labels.xywh == boxes).all()
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_a_point_that_may_group_thousands_is_not_guessed(make_files, separator):
+    def rows(*xs):
+        return "".join(f"1;1;{x};5;9;9;1;1\n" for x in xs).replace(";", separator)
+
+    with pytest.raises(InputError, match=r":2: 1\.200 may be 1200 or a decimal"):
+        read(make_files, rows("980", "1.200"))
+    for proof in ("2.5", "0.125", "1234.125"):
+        assert read(make_files, rows("1.200", proof)).xywh[0, 0] == 1.2

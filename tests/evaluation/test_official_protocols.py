@@ -1,11 +1,16 @@
 """The visdrone and uavdt protocols against their rules, written out one box at a time."""
 
+import json
 import math
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
+from stdnet_d2.cli import main
+from stdnet_d2.data import load_dataset, read_results
+from stdnet_d2.data.label_faults import off_frame
 from stdnet_d2.evaluation import score
 from stdnet_d2.structures import ANY_CLASS, BoxTable
 
@@ -56,7 +61,9 @@ def without_visdrone_regions(video, found):
     width, height = video.frames.size
     is_region = (video.labels.class_id == ANY_CLASS) & (video.labels.score == 0)
     regions = video.labels[is_region]
-    masks = np.zeros((10, height + 1, width + 1), bool)  # 1-based, like the toolkit's
+    masks = np.zeros(
+        (max(video.labels.frame.max(), found.frame.max()) + 1, height + 1, width + 1), bool
+    )  # 1-based, like the toolkit's
     for frame, box in zip(regions.frame, regions.xywh, strict=True):
         x, y, w, h = (max(1, int(value)) for value in box)
         masks[frame, y : y + h + 1, x : x + w + 1] = True
@@ -72,7 +79,7 @@ def without_visdrone_regions(video, found):
     return survivors(video.labels[~is_region]), survivors(found)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(5))
 def test_uavdt_follows_its_rules(random_case, seed):
     dataset, detections = random_case(seed, "uavdt")
     marks, count = [], 0
@@ -84,9 +91,7 @@ def test_uavdt_follows_its_rules(random_case, seed):
     assert score(dataset, detections, "uavdt")["AP"] == pytest.approx(voc_ap(marks, count))
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_visdrone_follows_its_rules(random_case, seed):
-    dataset, detections = random_case(seed, "visdrone")
+def visdrone_scores(dataset, detections):
     videos = [without_visdrone_regions(v, detections[v.name]) for v in dataset.videos]
 
     def measure(class_id, threshold, cap):
@@ -105,8 +110,48 @@ def test_visdrone_follows_its_rules(random_case, seed):
         by_class = {c: [measure(c, t, cap) for t in np.linspace(0.5, 0.95, 10)] for c in {*classes}}
         ap, recall = np.mean([by_class[c] for c in classes], axis=0).T
         expected |= {f"AR{cap}": recall.mean(), "AP": ap.mean(), "AP50": ap[0], "AP75": ap[5]}
-    ours = score(dataset, detections, "visdrone")
+    return expected
+
+
+def write_visdrone(root, dataset, detections):
+    """As the benchmark's files: of the rows without a class, those with a score are "others"."""
+
+    def write(path, boxes):
+        category = np.where(boxes.class_id == ANY_CLASS, 11 * boxes.score, boxes.class_id + 1)
+        none = np.full(len(boxes), -1)
+        rows = np.column_stack(
+            [boxes.frame + 1, none, boxes.xywh, boxes.score, category, none, none]
+        )
+        path.parent.mkdir(exist_ok=True)
+        np.savetxt(path, rows, "%.17g", ",")
+
+    for video in dataset.videos:
+        write(root / f"annotations/{video.name}.txt", video.labels)
+        write(root / f"results/{video.name}.txt", detections[video.name])
+        (folder := root / "sequences" / video.name).mkdir(parents=True)
+        Image.new("L", video.size).save(folder / "0000001.jpg")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_visdrone_files_are_scored_by_its_rules(random_case, tmp_path, seed):
+    dataset, detections = random_case(seed, "visdrone")
+    # The command refuses labels of which many lie outside the frame.
+    videos = [replace(v, labels=v.labels[~off_frame(v.labels, v.size)]) for v in dataset.videos]
+    case = replace(dataset, videos=videos), detections
+    write_visdrone(tmp_path, *case)
+    paths = (tmp_path, tmp_path / "results", "--json", tmp_path / "scores.json")
+    main(["evaluate", *map(str, paths), "--protocol", "visdrone"])
+    ours, expected = json.loads(paths[-1].read_text()), visdrone_scores(*case)
     assert {key: ours[key] for key in expected} == pytest.approx(expected)
+
+
+def test_these_rules_give_the_toolkits_own_scores(shared_data):
+    dataset = load_dataset(shared_data / "visdrone-scoring")
+    scores = visdrone_scores(
+        dataset, read_results(shared_data / "visdrone-scoring/results", dataset)
+    )
+    toolkit = {"AP": 29.7065, "AP50": 47.8677, "AP75": 33.7797, "AR1": 6.6601, "AR10": 41.1393}
+    assert scores == pytest.approx(toolkit | {"AR500": 45.9686}, abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -33,6 +33,7 @@ from .yolo_settings import NAME_LISTS, SETTINGS_SUFFIXES, Settings, read_setting
 
 LAYOUT = "YOLO or Darknet: images/, labels/ and a .yaml, .names or classes.txt file of class names"
 _IMAGE_LINE = rb"(?im)\.(bmp|jpe?g|png|tiff?|webp)\s*$"
+_TOO_FEW_TO_TELL = 3  # images in a subfolder, which then counts as a video whatever they show
 _NOT_LABELS = (*NAME_LISTS, STATEMENT, "readme.dataset.txt", "readme.roboflow.txt")
 
 
@@ -112,7 +113,7 @@ def _read_split(source: Path, settings: Settings) -> Iterator[Video]:
             return
         _require_images(source)
         for folder in subfolders(source) if labels != source else ():
-            yield _video_in(folder, settings)
+            yield from _videos_in(folder, settings)
         for folder in subfolders(labels):
             if not (source / folder.name).is_dir():
                 raise InputError(f"{folder}: {source} has no folder of that name")
@@ -120,14 +121,16 @@ def _read_split(source: Path, settings: Settings) -> Iterator[Video]:
     yield from (_marked(video, has_file) for video in as_videos(pictures))
 
 
-def _video_in(folder: Path, settings: Settings) -> Video:
+def _videos_in(folder: Path, settings: Settings) -> list[Video]:
     if not (images := files(folder, *IMAGE_SUFFIXES)):
         raise InputError(f"{folder}: the folder holds no images")
     _require_images(folder)
-    frames = number_frames(images)
     pictures, has_file = _pictures(images, settings)
+    if len(images) > _TOO_FEW_TO_TELL:
+        return [_marked(video, has_file) for video in as_videos(pictures)]
+    frames = number_frames(images)
     video = joined(folder.name, dict(zip(frames, pictures, strict=True)), ImageFiles(frames))
-    return _marked(video, has_file)
+    return [_marked(video, has_file)]
 
 
 def _marked(video: Video, has_file: set[Path]) -> Video:

@@ -14,7 +14,7 @@ from ...errors import InputError
 from ...video.frame_files import VIDEO_SUFFIXES
 from .folders import SeveralSplits, files
 
-_INNER_FOLDERS = ("annotations", "gt")
+_INNER_FOLDERS = ("annotations", "gt", "videos")
 MAX_MEMBERS = 2_000_000
 MAX_GROWTH = 200  # label text shrinks by less, and images hardly at all
 _ALWAYS_FINE = 64 << 20  # bytes
@@ -35,17 +35,14 @@ def unpacked(path: Path) -> Iterator[Path]:
     if (archive := archive_of(path)) is None:
         yield path
         return
-    folder = _unpack(archive.resolve(), archive.stat().st_mtime_ns)[1]
+    _, folder, top = _unpack(archive.resolve(), archive.stat().st_mtime_ns)
     inside = path.relative_to(archive)
-    # Zipping a folder wraps everything in its name.
-    tops = [top for top in folder.iterdir() if not top.name.startswith((".", "__MACOSX"))]
-    is_wrapped = len(tops) == 1 and tops[0].is_dir() and tops[0].name.lower() not in _INNER_FOLDERS
 
     def as_named(text: object) -> str:
         return str(text).replace(str(folder), str(archive))
 
     try:
-        yield tops[0] / inside if is_wrapped and (tops[0] / inside).exists() else folder / inside
+        yield top / inside if (top / inside).exists() else folder / inside
     except SeveralSplits as error:
         splits = {name: Path(as_named(split)) for name, split in error.splits.items()}
         raise SeveralSplits(path, splits) from error
@@ -54,22 +51,32 @@ def unpacked(path: Path) -> Iterator[Path]:
 
 
 @cache
-def _unpack(archive: Path, changed_at: int) -> tuple[tempfile.TemporaryDirectory, Path]:
+def _unpack(archive: Path, changed_at: int) -> tuple[tempfile.TemporaryDirectory, Path, Path]:
+    """What keeps the copy alive, the archive's own root in it, and the root of its content."""
     scratch = tempfile.TemporaryDirectory(prefix="stdnet-d2-")
-    top = Path(scratch.name).resolve()
-    folder = top / (archive.stem if archive.stem.lower() != "videos" else archive.name)
+    base = Path(scratch.name).resolve()
     try:
         with zipfile.ZipFile(archive) as opened:
-            _check_size(archive, opened.infolist(), top)
-            folder.mkdir()
+            _check_size(archive, opened.infolist(), base)
+            wrapper = _wrapping_folder(opened.namelist())
+            top = base / (wrapper or (archive.name if archive.stem == "videos" else archive.stem))
+            top.mkdir()
+            folder = base if wrapper else top
             opened.extractall(folder)  # it keeps every member inside, and makes no links
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:  # last: a password
         raise InputError(f"{archive}: not a readable zip archive: {error}") from error
     # An export without frames needs its video, which readers look for in ../videos.
-    (top / "videos").mkdir()
+    (base / "videos").mkdir()
     for video in files(archive.parent, *VIDEO_SUFFIXES):
-        (top / "videos" / video.name).symlink_to(video)
-    return scratch, folder
+        (base / "videos" / video.name).symlink_to(video)
+    return scratch, folder, top
+
+
+def _wrapping_folder(members: list[str]) -> str | None:
+    """Zipping a folder puts everything under its name."""
+    tops = {name.partition("/")[:2] for name in members if not name.startswith("__MACOSX/")}
+    name, slash = tops.pop() if len(tops) == 1 else ("", "")
+    return name if slash and name[:1] not in "." and name.lower() not in _INNER_FOLDERS else None
 
 
 def _check_size(archive: Path, members: list[zipfile.ZipInfo], place: Path) -> None:

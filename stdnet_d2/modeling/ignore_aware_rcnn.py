@@ -11,6 +11,7 @@ from detectron2.config import CfgNode
 from detectron2.modeling import META_ARCH_REGISTRY, PROPOSAL_GENERATOR_REGISTRY, GeneralizedRCNN
 from detectron2.modeling.proposal_generator import RPN
 from detectron2.structures import Boxes, Instances
+from detectron2.utils.events import get_event_storage
 from torch import Tensor
 from torchvision.ops import box_iou
 
@@ -66,6 +67,8 @@ class IgnoreAwareRCNN(GeneralizedRCNN):
         both = list(map(_with_ignored, objects, ignored))
         proposals, rpn_losses = self.proposal_generator(images, features, both)
         usable = list(map(self._usable, proposals, objects, ignored))
+        if self.vis_period and get_event_storage().iter % self.vis_period == 0:
+            self.visualize_training(batched_inputs, proposals)
         return {**rpn_losses, **self.roi_heads(images, features, usable, objects)[1]}
 
     def _usable(self, proposals: Instances, objects: Instances, ignored: Boxes) -> Instances:

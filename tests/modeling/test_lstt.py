@@ -5,6 +5,7 @@ import pytest
 import torch
 from detectron2.structures import Boxes
 
+from stdnet_d2.engine.optimizer import build_optimizer
 from stdnet_d2.inference.references import ReferenceSampler
 from stdnet_d2.modeling.lstt.decoder import Prediction
 from stdnet_d2.modeling.lstt.set_loss import SetLoss
@@ -14,6 +15,8 @@ from stdnet_d2.modeling.tuning import tune_for_inference
 
 VIDEO, IMAGES = "lstt_lite.yaml", "lstt_lite_images.yaml"
 KEEP_ALL = "MODEL.ROI_HEADS.SCORE_THRESH_TEST", -1.0, "MODEL.LSTT.NUM_QUERIES", 12
+PAPERS_FORM = "MODEL.LSTT.AGGREGATION_LAYERS", 2, "MODEL.LSTT.MOTION_INPUT", "maps"
+PAPERS_FORM += "MODEL.LSTT.SIGNED_TIME", True
 QUERY_KINDS = pytest.mark.parametrize("selection", [True, False], ids=["selected", "learned"])
 SWITCHES = [
     (),
@@ -23,6 +26,8 @@ SWITCHES = [
     ("MODEL.LSTT.MOTION_OFFSETS", False),
     ("MODEL.LSTT.SHORT_TERM_POSITIONS", False),
     ("MODEL.LSTT.LONG_TERM_POSITIONS", True),
+    ("MODEL.LSTT.AGGREGATION_LAYERS", 2),
+    ("MODEL.LSTT.MOTION_INPUT", "maps"),
 ]
 
 
@@ -64,7 +69,7 @@ def with_training_references(sample):
 
 @QUERY_KINDS
 def test_a_fresh_lstt_reproduces_its_single_frame_checkpoint(build, selection):
-    settings = *KEEP_ALL, "MODEL.LSTT.QUERY_SELECTION", selection
+    settings = *KEEP_ALL, "MODEL.LSTT.QUERY_SELECTION", selection, *PAPERS_FORM * (not selection)
     base, base_cfg = build(IMAGES, *settings)
     model, cfg = build(VIDEO, *settings)
     assert not model.load_state_dict(shaken(base).state_dict(), strict=False).unexpected_keys
@@ -160,7 +165,7 @@ def test_tuning_keeps_the_result(build):
 @pytest.mark.parametrize("boxes", [[], [[4, 4, 12, 10], [0, 0, 64, 60]]], ids=["empty", "objects"])
 @pytest.mark.parametrize("mixed", [False, True], ids=["fp32", "bf16"])
 def test_a_video_step_gives_every_weight_a_finite_gradient(build, sample, selection, boxes, mixed):
-    model, _ = build(VIDEO, "MODEL.LSTT.QUERY_SELECTION", selection)
+    model, _ = build(VIDEO, "MODEL.LSTT.QUERY_SELECTION", selection, *PAPERS_FORM * (not selection))
     with torch.autocast("cpu", torch.bfloat16, enabled=mixed):
         losses = model([with_training_references(sample(boxes, size=64)) for _ in range(2)])
     sum(losses.values()).backward()
@@ -203,3 +208,61 @@ def test_matching_and_losses_equal_transformers(sample):
     )
     expected = [2 * theirs["loss_ce"], 5 * theirs["loss_bbox"], 2 * theirs["loss_giou"]]
     torch.testing.assert_close(list(ours.values()), expected)
+
+
+@pytest.mark.parametrize("preview", [True, False])
+def test_the_papers_sampler_reaches_the_far_parts_of_a_video(preview):
+    inputs = [{"image": torch.tensor(position)} for position in range(1000)]
+    sampler, seen = ReferenceSampler(whole_video=True), []
+    for frame in with_references(inputs, sampler, False, inputs if preview else None):
+        seen.append([far.frame.image.item() for far in frame["window"].long])
+    middle = np.array(seen[480:520]) - np.arange(480, 520)[:, None]
+    assert middle.min() < -400
+    assert middle.max() > 400 if preview else middle.max() <= sampler.reach
+
+
+def test_a_frame_from_beyond_the_windows_reach_changes_the_papers_result(build):
+    near = "MODEL.LSTT.SHORT_TERM_FRAMES", 2, "MODEL.LSTT.LONG_TERM_FRAMES", 2  # a reach of 2
+    frames = video(12)
+    changed = frames[:3] + video(9)
+    for whole_video in True, False:
+        model, cfg = build(VIDEO, *KEEP_ALL, *near, "MODEL.LSTT.WHOLE_VIDEO", whole_video)
+        shaken(model)
+        first, second = (stream(model, cfg, x)[0].scores for x in (frames, changed))
+        assert torch.equal(first, second) != whole_video
+
+
+def test_a_caller_may_fill_one_array_with_every_frame(build):
+    model, cfg = build(VIDEO, *KEEP_ALL)
+    model, frames, array = shaken(model), video(3), video(1)[0]
+    refilled = ({"image": array.copy_(image)} for image in frames)
+    found = model(list(with_references(refilled, ReferenceSampler.for_config(cfg), live=False)))
+    assert_same(found[0]["instances"], stream(model, cfg, frames)[0])
+
+
+def test_the_papers_offsets_are_one_convolution_over_the_concatenated_maps(build):
+    model, _ = build(VIDEO, "MODEL.LSTT.MOTION_INPUT", "maps")
+    motion = shaken(model).alignment.motion
+    current, other = (model.encode([image]) for image in video(2))
+    own, its = (x.split(motion.describe(x))[0] for x in (current, other))
+    maps = torch.cat([x.split(x.cells)[0] for x in (current, other)], dim=3).permute(0, 3, 1, 2)
+    expected = motion.conv(maps).flatten(2).mT
+    torch.testing.assert_close(motion(own, its[:, None]).offsets[:, :, 0], expected)
+
+
+def test_the_papers_configs_start_and_train_as_deformable_detr(build):
+    small = "MODEL.LSTT.ENCODER_LAYERS", 1, "MODEL.LSTT.DECODER_LAYERS", 1
+    backbone = "MODEL.BACKBONE.NAME", "build_staged_resnet_backbone"
+    backbone += "MODEL.RESNETS.STAGE_CHANNELS", [16] * 4
+    model, cfg = build("UAVDT/lstt_R50.yaml", *small, *backbone)
+    rates = {p: g["lr"] for g in build_optimizer(cfg, model).param_groups for p in g["params"]}
+    encoder, decoder = model.encoder.layers[0], model.decoder.layers[0]
+    slow = encoder.attention.offsets, model.learned_queries.point, model.alignment.sampling
+    assert [rates[layer.weight] for layer in slow] == pytest.approx([2e-5] * 3)
+    assert rates[decoder.attention.weights.weight] == 2e-4
+    for layer in encoder.attention.value, decoder.attention.output, decoder.feed_forward[2]:
+        xavier = (2 / sum(layer.weight.shape)) ** 0.5
+        assert layer.weight.std().item() == pytest.approx(xavier, rel=0.02)
+    x = torch.randn(3, 256)
+    assert not torch.equal(encoder.feed_forward(x), encoder.feed_forward(x))
+    assert decoder.self_attention.attention.dropout == 0.1

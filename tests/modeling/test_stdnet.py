@@ -5,7 +5,6 @@ from detectron2.structures import Boxes, pairwise_iou
 
 from stdnet_d2 import load_config
 from stdnet_d2.config import CONFIGS
-from stdnet_d2.config.paper_keys import REGION_MODELS
 from stdnet_d2.inference import Settings
 from stdnet_d2.modeling.lite.box_voting import TwoBranchVoting
 from stdnet_d2.modeling.stdnet.box_voting import BoxVoting, Candidates
@@ -21,7 +20,7 @@ RUNNABLE = [p for p in sorted(CONFIGS.rglob("*.yaml")) if not p.name.startswith(
 @pytest.mark.parametrize("path", RUNNABLE, ids=lambda p: f"{p.parent.name}/{p.stem}")
 def test_every_config_builds_its_model(path):
     cfg = load_config(path, ["MODEL.DEVICE", "meta"])
-    with torch.device("meta" if cfg.MODEL.META_ARCHITECTURE not in REGION_MODELS else "cpu"):
+    with torch.device("meta"):
         assert type(build_model(cfg)).__name__ == cfg.MODEL.META_ARCHITECTURE
     assert Settings.of_config(cfg).link == (
         "_st" in path.stem or path.stem.endswith(("_t", "demo", "lstt_lite_zoo"))

@@ -1,3 +1,5 @@
+import multiprocessing
+
 import pytest
 import torch
 
@@ -70,3 +72,29 @@ def test_shapes_that_do_not_fit_are_refused():
     value, points, weights = case([(4, 4)])
     with pytest.raises(ValueError, match="do not fit"):
         deformable_attention(value, [(5, 4)], points, weights)
+
+
+@pytest.mark.filterwarnings("ignore:.*use of fork")
+def test_threads_and_a_forked_child_give_the_serial_result():
+    shapes, threads = [(5, 4)], torch.get_num_threads()
+    value, points, weights = inputs = case(shapes, queries=7)
+
+    def run():
+        found = deformable_attention(value, shapes, points, weights)
+        return [found, *torch.autograd.grad(found.sum(), inputs)]
+
+    try:
+        torch.set_num_threads(1)
+        expected = run()
+        torch.set_num_threads(2)
+        torch.testing.assert_close(run(), expected)
+        child = multiprocessing.get_context("fork").Process(
+            target=lambda: torch.testing.assert_close(
+                deformable_attention(value, shapes, points, weights), expected[0]
+            )
+        )
+        child.start()
+        child.join()
+    finally:
+        torch.set_num_threads(threads)
+    assert child.exitcode == 0

@@ -1,12 +1,18 @@
 """The Triton kernels against plain PyTorch: in the interpreter, and on a GPU if there is one."""
 
-import subprocess
+import runpy
 import sys
 
 import pytest
 import torch
 
-from stdnet_d2.ops import correlate_regions, deformable_attention, describe_regions_at, plain_forms
+from stdnet_d2.ops import (
+    backend,
+    correlate_regions,
+    deformable_attention,
+    describe_regions_at,
+    plain_forms,
+)
 
 DTYPES = pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
 
@@ -173,12 +179,14 @@ def test_the_kernels_compile(triton_on_cpu, monkeypatch, capability, dtype):
     assert len(binaries) == 7 and all(binaries)
 
 
-def test_without_triton_a_gpu_gets_the_plain_forms():
-    script = """
-import sys; sys.modules["triton"] = None
-import torch
-from stdnet_d2 import ops
-assert not ops.backend.triton_runs_on(torch.device("cuda"))
-assert "stdnet_d2.ops.kernels" not in sys.modules
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)
+def test_without_a_c_compiler_triton_is_not_used(monkeypatch, tmp_path):
+    monkeypatch.delenv("CC", raising=False)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    fresh = runpy.run_path(backend.__file__)
+    assert not fresh["triton_runs_on"](torch.device("cuda"))
+
+
+def test_without_triton_the_plain_forms_run(monkeypatch):
+    monkeypatch.setitem(sys.modules, "triton", None)
+    fresh = runpy.run_path(backend.__file__)
+    assert not fresh["triton_runs_on"](torch.device("cuda"))

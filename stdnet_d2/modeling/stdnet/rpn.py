@@ -59,7 +59,7 @@ class RegionRPN(nn.Module):
     def from_config(cls, cfg: CfgNode, in_channels: int) -> dict[str, Any]:
         stdnet, rpn = cfg.MODEL.STDNET, cfg.MODEL.RPN
         # Until they are fitted or loaded, anchors are squares spread over the region's range.
-        sides = torch.linspace(0, stdnet.REGION_SIZE, stdnet.NUM_ANCHORS + 2)[1:-1]
+        sides = torch.linspace(0, stdnet.REGION_SIZE, stdnet.NUM_ANCHORS + 2, device="cpu")[1:-1]
         anchor_sizes = stdnet.ANCHOR_SIZES or [[side, side] for side in sides.tolist()]
         return {
             "in_channels": in_channels,

@@ -13,9 +13,9 @@ from detectron2.config import CfgNode
 
 from ..errors import InputError
 from .checks import check_config, leaves
-from .files import CONFIGS, Settings, flatten, parse_settings, read_layers
+from .files import CONFIGS, flatten, parse_settings, read_layers
 from .keys import AddConfig, default_config
-from .migrations import migrate
+from .migrations import is_dump, migrate, migrate_stored
 
 # Values that a `_BASE_` may not pass on, because whoever reads the config would not see them.
 _NOT_INHERITED = {
@@ -38,9 +38,9 @@ def load_config(
     cfg = default_config(add_config)
     layers = read_layers(config_file)
     for path, settings in layers:
-        chosen = not _is_dump(settings) and not path.resolve().is_relative_to(CONFIGS.resolve())
+        chosen = not is_dump(settings) and not path.resolve().is_relative_to(CONFIGS.resolve())
         try:
-            for key, value in _upgraded(settings).items():
+            for key, value in migrate_stored(settings).items():
                 _set(cfg, key, value, chosen)
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
@@ -58,7 +58,7 @@ def restore_config(text: str, add_config: AddConfig = None) -> CfgNode:
     """The config that a checkpoint stores as `text`, without its device, weights and folder."""
     cfg = default_config(add_config)
     known = dict(flatten(cfg))
-    for key, value in _upgraded(parse_settings(text)).items():
+    for key, value in migrate_stored(parse_settings(text)).items():
         if key in _NOT_RESTORED:
             continue
         if key in known:
@@ -86,20 +86,6 @@ def with_overrides(cfg: CfgNode, overrides: Sequence[str]) -> CfgNode:
 def chosen_keys(cfg: CfgNode) -> set[str]:
     """Those that the user's own file or command line has changed."""
     return cfg.__dict__.setdefault("chosen", set())
-
-
-def _is_dump(settings: Settings) -> bool:
-    """Whether training wrote these, with every key that there is."""
-    return "GLOBAL.HACK" in settings
-
-
-def _upgraded(settings: Settings) -> Settings:
-    # Up to 0.2.0, which had no score threshold, AdamW clipped the whole model's 2-norm.
-    old = _is_dump(settings) and "TEST.SCORE_THRESHOLD" not in settings
-    if old and settings.get("SOLVER.OPTIMIZER") == "AdamW":
-        clipping = "SOLVER.CLIP_GRADIENTS"
-        return settings | {f"{clipping}.CLIP_TYPE": "full_model", f"{clipping}.NORM_TYPE": 2.0}
-    return settings
 
 
 def _add(cfg: CfgNode, key: str, value: Any) -> None:

@@ -24,6 +24,7 @@ from .crops import Cropper, Sample, overlaid, shrunk
 _SPAN = 256  # frames a visit; about one group of pictures
 _FRAMES_PER_VISIT = 32
 _MAX_CROPS_PER_FRAME = 32
+_MIN_CROPS_WITH_MOTION = 16  # aligning a frame costs as much as several crops
 _MIN_VISITS_IN_BUFFER = 16
 _STILL_FRACTION = 0.15  # of frames shown without motion, as first frames and still images are
 # Their objects teach a lower score: what does not move is found, but ranks below what does.
@@ -67,7 +68,8 @@ class SampleStream:
         self.augmentations = augmentations
         width, height = self.spans[0].frames.size
         pixels = min(cropper.size**2 or width * height, width * height)
-        self.crops_per_frame = int(np.clip(width * height / pixels, 1, _MAX_CROPS_PER_FRAME))
+        least = _MIN_CROPS_WITH_MOTION if len(motion_lags) and cropper.size else 1
+        self.crops_per_frame = int(np.clip(width * height / pixels, least, _MAX_CROPS_PER_FRAME))
 
         lengths = np.array([len(span.labelled) for span in self.spans])
         images = 1 + (references.short + references.long if references else 0)
@@ -80,9 +82,9 @@ class SampleStream:
         self.frames_per_visit = np.where(is_file, np.minimum(per_visit, lengths), 1)
         visits = lengths / self.frames_per_visit
         self.chance = visits / visits.sum()
-        # A buffer needs no more than each frame once, or a few hundred visits. Filling takes time.
+        # A buffer needs a few crops of each frame, or a few hundred visits. Filling it takes time.
         visit = int(self.frames_per_visit.max()) * self.crops_per_frame
-        enough = min(lengths.sum() * self.crops_per_frame, 256 * visit) if visit > 1 else 1
+        enough = min(lengths.sum() * min(self.crops_per_frame, 8), 256 * visit) if visit > 1 else 1
         self.capacity = int(np.clip(room, 1, enough))
         # The rest of the memory keeps decoded frames, so a small dataset is decoded only once.
         self._spare_bytes = buffer_bytes - self.capacity * sample_bytes

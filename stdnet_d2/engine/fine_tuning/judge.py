@@ -77,7 +77,13 @@ class Judge:
     def _detect(self, pipeline: Pipeline) -> list[list[Found]]:
         deadline, found = time.monotonic() + self.seconds, []
         for video in self.dataset.videos:
-            inputs = prepare(_with_context(video), pipeline.settings, live=False)
+            inputs = prepare(
+                _with_context(video),
+                pipeline.settings,
+                pipeline.detector,
+                live=False,
+                name=video.name,
+            )
             found.append(list(pipeline.detector(inputs, False)))
             if time.monotonic() > deadline:
                 break

@@ -16,6 +16,13 @@ dependencies:
       - scipy==1.18.1
       - transformers==5.27.1  # the tests' oracle and a benchmark peer
       - openvino==2026.5.1  # an optional runtime
+      - attrs==26.2.0  # from here to shapely: what Datumaro, a test oracle, needs
+      - imagesize==2.0.3
+      - json-stream==2.5.5
+      - lxml==6.2.1
+      - orjson==3.13.0
+      - pandas==2.3.3
+      - shapely==2.2.0
       - mypy==2.5.0
       - pytest==9.2.0
       - pytest-xdist==3.9.0

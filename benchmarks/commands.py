@@ -1,29 +1,28 @@
-"""Time each command as a whole process, start-up included, with YOLO's beside `detect`."""
+"""Time commands as whole processes, start-up included, and take their peak memory."""
 
-import json
+import argparse
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import time
 from pathlib import Path
 
-from footage import footage, real_clips
 from tabulate import tabulate
 
-from stdnet_d2.data.synthetic import generate_dataset
-from stdnet_d2.video.video_writer import video_writer
-
 SCRATCH = Path("output/benchmarks/commands")
-FRAMES = 1800  # a minute of video
-YOLO_FRAMES = 40
+HD_FRAMES, HUGE_FRAMES, YOLO_FRAMES = 1800, 80, 30
 _YOLO = """import sys; from yolo_peer import yolo
 for _ in yolo().predict(sys.argv[1], imgsz=1280, stream=True, verbose=False): pass"""
+_DECODE = """import av, sys
+for path in sys.argv[1:]:
+    with av.open(path) as video:
+        video.streams.video[0].thread_count = 1
+        for frame in video.decode(video=0): frame.to_ndarray(format="bgr24")"""
 
 
 def timed(*arguments: object) -> tuple[float, float]:
-    """Seconds and peak MB."""
+    """Seconds and peak MB. A child's peak starts at its parent's, so this one imports little."""
     start = time.perf_counter()
     process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
@@ -32,60 +31,57 @@ def timed(*arguments: object) -> tuple[float, float]:
     return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
-def write_videos() -> None:
+def write_inputs() -> None:
     """Two seconds of footage, played back and forth."""
-    for scene, name, count in [
-        ("sparse", "sparse", FRAMES),
-        ("mosaic", "mosaic", FRAMES // 2),
-        ("sparse", "short", YOLO_FRAMES),
+    import cv2
+    from footage import footage
+
+    from stdnet_d2.video.video_writer import video_writer
+
+    frames = footage("sparse", (1280, 720), 60)
+    frames += frames[::-1]
+    for name, size, count in [
+        ("short", (1280, 720), YOLO_FRAMES),
+        ("minute", (1280, 720), HD_FRAMES),
+        ("8K", (7680, 4320), HUGE_FRAMES),
     ]:
-        frames = footage(scene, (1280, 720), 60)
-        frames += frames[::-1]
-        with video_writer(SCRATCH / f"{name}.mp4", (1280, 720), 30, fast=True) as write:
+        with video_writer(SCRATCH / f"{name}.mp4", size, 30, fast=True) as write:
             for index in range(count):
-                write(frames[index % len(frames)])
-    if not real_clips():
-        generate_dataset(SCRATCH / "data", clips=8, frames=100, seed=0)
+                write(cv2.resize(frames[index % len(frames)], size))
+    cv2.imwrite(str(SCRATCH / "image.jpg"), frames[0])
 
 
 def main() -> None:
-    shutil.rmtree(SCRATCH, ignore_errors=True)
-    # In another process, since a child's peak memory starts at its parent's.
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="stdnet_st_lite")
+    model = parser.parse_args().model
     os.environ["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parent), *sys.path])
-    timed("-c", "import commands; commands.write_videos()")
-    data = "halmstad_thermal_val" if real_clips() else SCRATCH / "data"
-    rows = []
+    if not (SCRATCH / "image.jpg").is_file():
+        timed("-c", "import commands; commands.write_inputs()")
+    found, rows = SCRATCH / "found", []
 
-    def row(name: str, frames: int, *arguments: object) -> None:
+    def row(name: str, *arguments: object) -> None:
         seconds, memory = timed(*arguments)
-        rows.append([name, frames, f"{seconds:.1f}", f"{frames / seconds:.1f}", f"{memory:.0f}"])
+        rows.append([name, f"{seconds:.2f}", f"{memory:.0f}"])
         print(*rows[-1], sep="  ", flush=True)
 
-    ours = "-m", "stdnet_d2"
-    detect = *ours, "detect", "--output", SCRATCH / "found"
-    timed(*detect, SCRATCH / "short.mp4")  # Numba compiles once, into its cache
-    row("YOLO26n-P2 predict, 720p sparse", YOLO_FRAMES, "-c", _YOLO, SCRATCH / "short.mp4")
-    row("detect, the same file", YOLO_FRAMES, *detect, SCRATCH / "short.mp4")
-    row("detect, 720p sparse", FRAMES, *detect, SCRATCH / "sparse.mp4")
-    row("detect, 720p mosaic", FRAMES // 2, *detect, SCRATCH / "mosaic.mp4")
-    row("detect --render, 720p mosaic", FRAMES // 2, *detect, SCRATCH / "mosaic.mp4", "--render")
+    def detect(name: str, *inputs: object) -> None:
+        shutil.rmtree(found, ignore_errors=True)  # or it would skip what is done
+        row(name, "-m", "stdnet_d2", "detect", *inputs, "--model", model, "--output", found)
 
-    scored = 40 * (len(real_clips()) or 8)
-    settings = "DATASETS.TEST", data, "TEST.MAX_FRAMES_PER_VIDEO", 40, "TEST.CLASS_AGNOSTIC", True
-    weights = "MODEL.WEIGHTS", "stdnet_st_lite", "OUTPUT_DIR", SCRATCH / "scored"
-    row("train --eval-only", scored, *ours, "train", "--eval-only", *weights, *settings)
-    results = SCRATCH / "scored/inference/results"
-    row("link", scored, *ours, "link", results, "--output", SCRATCH / "linked")
-    row("evaluate", scored, *ours, "evaluate", data, results, "--class-agnostic")
-    print(tabulate(rows, ["", "Frames", "Seconds", "Frames a second", "Peak MB"], "github"))
-
-    train = "halmstad_thermal_train" if real_clips() else data
-    settings = "DATASETS.TRAIN", train, "SOLVER.MAX_ITER", 300, "OUTPUT_DIR", SCRATCH / "trained"
-    seconds, memory = timed(*ours, "train", "--config-file", "stdnet_st_lite.yaml", *settings)
-    lines = (SCRATCH / "trained/metrics.json").read_text().splitlines()
-    loading = statistics.median(json.loads(line)["data_time"] for line in lines)
-    print(f"\n300 training steps of stdnet_st_lite: {seconds:.1f} s, {memory:.0f} MB")
-    print(f"The loader's median wait in a step: {1000 * loading:.1f} ms")
+    detect("Warming up", SCRATCH / "short.mp4")  # Numba compiles once, into its cache
+    rows.clear()
+    detect("`detect`, one 720p image", SCRATCH / "image.jpg")
+    row(f"YOLO26n-P2 `predict`, {YOLO_FRAMES} frames of 720p", "-c", _YOLO, SCRATCH / "short.mp4")
+    detect("`detect`, the same file", SCRATCH / "short.mp4")
+    detect(f"`detect`, {HD_FRAMES:,} frames of 720p", SCRATCH / "minute.mp4")
+    detect("the same with `--render`", SCRATCH / "minute.mp4", "--render")
+    detect(f"`detect --render`, {HUGE_FRAMES} frames of 8K", SCRATCH / "8K.mp4", "--render")
+    datasets = Path(os.environ.get("DETECTRON2_DATASETS", "datasets"))
+    if clips := sorted(datasets.glob("wild/shuttlecock/*/videos/*.mp4")):
+        row("Decoding the shuttlecock clips to BGR, one thread", "-c", _DECODE, *clips)
+        detect("`detect`, the same clips", *clips)
+    print(tabulate(rows, ["", "Seconds", "Peak MB"], "github", disable_numparse=True))
 
 
 if __name__ == "__main__":

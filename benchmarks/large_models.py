@@ -1,8 +1,8 @@
-"""Our models and ops and their peers, each as a function that builds a step for one frame."""
+"""The papers' models and ops and their peers, each as a function that builds a step for one frame."""
 
 import logging
-import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import detectron2
@@ -12,47 +12,24 @@ from detectron2.config import get_cfg
 from detectron2.engine import DefaultPredictor
 from detectron2.modeling import build_model
 from torch import Tensor
-from yolo_peer import yolo
 
 from stdnet_d2 import VideoPredictor, load_config
 from stdnet_d2.engine.checkpoints.checkpointer import Checkpointer
 from stdnet_d2.host import prepare_process
-from stdnet_d2.linking import FrameDetections, History, TrackLinker, Tracks, TubeletLinker
+from stdnet_d2.modeling.tuning import has_native_bf16
+from stdnet_d2.ops.deformable_attention import deformable_attention, sample_by_grid
 
 Step = Callable[[np.ndarray], object]
 SCRATCH = Path("output/benchmarks")
 
 
-def yolo_in_pytorch(size: tuple[int, int]) -> Step:
-    """Untrained: it has no NMS, so its time does not depend on its weights."""
-    model = yolo()
-    return lambda frame: model.predict(frame, imgsz=max(size), verbose=False)
-
-
-def export_yolo(size: tuple[int, int]) -> Path:
-    sys.modules["openvino_telemetry"] = None
-    weights = SCRATCH / "yolo_{}x{}.pt".format(*size)
-    folder = weights.with_name(f"{weights.stem}_openvino_model")
-    if not folder.is_dir():
-        yolo().save(weights)
-        yolo(weights).export(format="openvino", imgsz=size[::-1])
-    return folder
-
-
-def yolo_on_openvino(size: tuple[int, int]) -> Step:
-    """In fp32, as ours is there."""
-    model = yolo(export_yolo(size))
-    import openvino
-
-    compile_model = openvino.Core.compile_model
-    openvino.Core.compile_model = lambda core, graph, device_name, config: compile_model(
-        core, graph, device_name, {**config, "INFERENCE_PRECISION_HINT": "f32"}
-    )
-    return lambda frame: model.predict(frame, imgsz=size[::-1], verbose=False)
-
-
 def in_bf16(make: Callable[[], Step]) -> Step:
     return torch.autocast("cuda" if torch.cuda.is_available() else "cpu", torch.bfloat16)(make())
+
+
+def predictor(model: str | Path) -> Step:
+    prepare_process()
+    return VideoPredictor(model)
 
 
 def untrained(config: str, *settings: object) -> Step:
@@ -61,7 +38,7 @@ def untrained(config: str, *settings: object) -> Step:
     checkpointer = Checkpointer(build_model(cfg), cfg)
     checkpointer.start_from("timm://resnet50.tv_in1k")
     checkpointer.save("untrained")
-    return VideoPredictor(SCRATCH / "untrained.pth")
+    return predictor(SCRATCH / "untrained.pth")
 
 
 def stdnet_with_load(objects: int) -> Step:
@@ -95,9 +72,11 @@ def transformers_detr(reuse_buffers: bool = False) -> Step:
     config = DeformableDetrConfig(backbone_config=backbone, num_labels=10)
     device = "cuda" if torch.cuda.is_available() else "cpu"
     model = DeformableDetrForObjectDetection(config).eval().to(device)
-    return lambda frame: model(
-        torch.tensor(frame).to(device).permute(2, 0, 1)[None] / 255
-    ).logits.cpu()
+    return torch.no_grad()(
+        lambda frame: model(
+            torch.tensor(frame).to(device).permute(2, 0, 1)[None] / 255
+        ).logits.cpu()
+    )
 
 
 def attention(op: Callable) -> Step:
@@ -118,18 +97,32 @@ def transformers_attention(value: Tensor, shapes: list, points: Tensor, weights:
     return detr.MultiScaleDeformableAttention()(value, None, shapes, None, points, weights, 0)
 
 
-def linking(method: str) -> Step:
-    """100 boxes that drift and jitter."""
-    rng = np.random.default_rng(0)
-    linker, state = (
-        (TrackLinker(), Tracks()) if method == "tracks" else (TubeletLinker(), History())
-    )
-    corners = rng.uniform(0, 700, (100, 2)) + rng.normal(size=(1000, 100, 2)).cumsum(0)
-    boxes = np.dstack([corners, corners + 12]) + rng.normal(size=(1000, 100, 4))
-    frames = iter([FrameDetections(b, rng.random(100), np.zeros(100, int)) for b in boxes])
+def with_variants(name: str, make: Callable) -> dict:
+    """A peer as it comes, with our allocator setting, and in bf16 where the processor has it."""
+    rows = {name: make, "the same, with our allocator setting": partial(make, True)}
+    bf16 = {"the same, also in bf16": partial(in_bf16, partial(make, True))}
+    return rows | bf16 if has_native_bf16(torch.device("cpu")) else rows
 
-    def step(_: np.ndarray) -> None:
-        nonlocal state
-        state = linker.step(next(frames), state)[1]
 
-    return step
+def stdnet_rows(weights: str | None) -> dict[str, Callable[[], Step]]:
+    """Without weights STDnet gets a fixed load, since its time follows what passes its thresholds."""
+    rows = with_variants("Cascade R-CNN R50-FPN", cascade_rcnn)
+    if weights:
+        rows["STDnet-ST++ R50, trained"] = partial(predictor, weights)
+    for load in 20, 100:
+        rows[f"STDnet-ST++ R50, {load} regions and RoIs"] = partial(stdnet_with_load, load)
+    return rows
+
+
+def lstt_rows() -> dict[str, Callable[[], Step]]:
+    rows = with_variants("transformers' Deformable DETR R50", transformers_detr)
+    return rows | {"LSTT R50, 14 references": partial(untrained, "VisDrone2019-VID/lstt_R50.yaml")}
+
+
+def attention_rows() -> dict[str, Callable[[], Step]]:
+    forms = {
+        "transformers' grid_sample attention": transformers_attention,
+        "our grid_sample attention": sample_by_grid,
+        "our fused attention": deformable_attention,
+    }
+    return {name: partial(attention, op) for name, op in forms.items()}

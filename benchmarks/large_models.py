@@ -1,4 +1,4 @@
-"""The papers' models and ops and their peers, each as a function that builds a step for one frame."""
+"""The papers' models and ops and their peers, as functions that build a step for one frame."""
 
 import logging
 from collections.abc import Callable
@@ -105,7 +105,7 @@ def with_variants(name: str, make: Callable) -> dict:
 
 
 def stdnet_rows(weights: str | None) -> dict[str, Callable[[], Step]]:
-    """Without weights STDnet gets a fixed load, since its time follows what passes its thresholds."""
+    """Without weights STDnet gets a fixed load, since its time follows what it finds."""
     rows = with_variants("Cascade R-CNN R50-FPN", cascade_rcnn)
     if weights:
         rows["STDnet-ST++ R50, trained"] = partial(predictor, weights)

@@ -1,9 +1,10 @@
 """Running an ONNX graph, in ONNX Runtime or OpenVINO."""
 
+import os
 import re
 import sys
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
@@ -22,10 +23,8 @@ class Description(NamedTuple):
 
 
 def describe(graph: bytes) -> Description:
-    import onnxruntime
-
     options = _options(threads=1)
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.graph_optimization_level = _onnxruntime().GraphOptimizationLevel.ORT_DISABLE_ALL
     session = _session(graph, options, [_CPU])
     ends = *session.get_inputs(), *session.get_outputs()
     return Description(session.get_modelmeta().custom_metadata_map, {e.name: e.shape for e in ends})
@@ -33,13 +32,11 @@ def describe(graph: bytes) -> Description:
 
 def choose_gpu(runtime: str | None, device: str | None) -> int | None:
     """The number of the GPU to run on, or None for the processor."""
-    import onnxruntime
-
     if runtime not in (None, "auto", "onnxruntime", "openvino"):
         raise InputError(f"runtime {runtime}: choose onnxruntime, openvino or torch")
     if runtime == "openvino" and find_spec(runtime) is None:
         raise InputError("openvino is not installed: pip install openvino")
-    available = runtime != "openvino" and _CUDA in onnxruntime.get_available_providers()
+    available = runtime != "openvino" and _CUDA in _onnxruntime().get_available_providers()
     if device in (None, "cpu"):
         return 0 if available and device is None else None
     if not (named := re.fullmatch(r"cuda(?::(\d+))?", str(device))):
@@ -61,11 +58,17 @@ def load_graph(graph: bytes, runtime: str | None, gpu: int | None, threads: int)
     return lambda pixels: session.run(None, {name: pixels})
 
 
-def _options(threads: int) -> Any:
+@cache
+def _onnxruntime() -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it phones home as it is imported
     import onnxruntime
 
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
+    onnxruntime.disable_telemetry_events()  # those of Windows
+    return onnxruntime
+
+
+def _options(threads: int) -> Any:
+    options = _onnxruntime().SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, _ERRORS_ONLY
     options.add_session_config_entry("session.disable_quant_qdq", "1")  # or it dequantizes twice
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # others need cores
@@ -73,10 +76,8 @@ def _options(threads: int) -> Any:
 
 
 def _session(graph: bytes, options: Any, providers: list[Any]) -> Any:
-    import onnxruntime
-
     try:
-        return onnxruntime.InferenceSession(graph, options, providers)
+        return _onnxruntime().InferenceSession(graph, options, providers)
     except Exception as error:  # its errors share no narrower base
         raise InputError(f"damaged, or not an ONNX model: {error}") from error
 

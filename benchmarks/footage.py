@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from stdnet_d2.data.synthetic import generate_clip
-from stdnet_d2.video.sources import open_source
+from stdnet_d2.video.frame_files import open_frames
 
 DATASETS = Path(os.environ.get("DETECTRON2_DATASETS", "datasets"))
 
@@ -25,7 +25,7 @@ def footage(scene: str, size: tuple[int, int], count: int) -> list[np.ndarray]:
     camera that moves and turns, so that every reference frame has to be warped.
     """
     if scene == "sparse" and (clip := _sky_clip()):
-        return [cv2.resize(image, size) for _, image in islice(open_source(clip).read(), count)]
+        return [cv2.resize(image, size) for _, image in islice(open_frames(clip).read(), count)]
     frames = [image for image, _ in generate_clip(np.random.default_rng(0), count, size)]
     if scene != "panning":
         return frames

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..names import folded
 from ..structures import ANY_CLASS, BoxTable
 
 
@@ -46,4 +47,4 @@ def renumbered(boxes: BoxTable, names: Sequence[str], classes: list[str]) -> Box
 
 
 def _plain(name: str) -> str:
-    return name.strip().casefold()
+    return folded(name.strip())

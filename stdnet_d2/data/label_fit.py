@@ -17,9 +17,9 @@ _OFF_FRAME_SHARE, _OFF_FRAME_BOXES = 0.1, 3  # tracks that leave the picture acc
 _FEWEST_FOR_CORNERS = 10
 
 
-def checked(dataset: Dataset) -> Dataset:
+def checked(dataset: Dataset, needs_frames: bool = False) -> Dataset:
     """Refuse labels that do not fit. In the result, only frames that exist count as labelled."""
-    if misfits := list(find_misfits(dataset)):
+    if misfits := list(find_misfits(dataset, needs_frames)):
         more = f" ({len(misfits) - 1} more: run `stdnet-d2 inspect`)" if misfits[1:] else ""
         raise InputError(f"{dataset.name}: the labels do not fit their footage. {misfits[0]}{more}")
     if dataset.layout in BENCHMARKS:
@@ -27,14 +27,14 @@ def checked(dataset: Dataset) -> Dataset:
     return replace(dataset, videos=tuple(map(_on_existing_frames, dataset.videos)))
 
 
-def find_misfits(dataset: Dataset) -> Iterator[str]:
+def find_misfits(dataset: Dataset, needs_frames: bool = False) -> Iterator[str]:
     """The first reason, if any, why each video's labels cannot be right."""
     for video in dataset.videos:
         frames, size = _footage(video)
-        # One frame gives a benchmark's frame size, which is all that scoring needs of it.
-        is_sample = dataset.layout in BENCHMARKS and frames and len(frames.indices) == 1
+        # A benchmark's first frames give the frame size, which is all that scoring needs of them.
+        is_sample = dataset.layout in BENCHMARKS and frames and frames.indices[0] == 0
         reasons = (
-            frames and not is_sample and _frame_misfit(video, frames),
+            frames and (needs_frames or not is_sample) and _frame_misfit(video, frames),
             _size_misfit(video, size),
             _column_misfit(video),
         )

@@ -25,6 +25,7 @@ STATEMENT = "labelled.txt"
 BENCHMARKS = ("uavdt", "visdrone")  # every frame is labelled, however few are on disk
 _LONGEST_BURST = 5  # frames in a row that are still a sample, rather than an object's whole visit
 _FEWEST_SAMPLES = 4  # fewer lone frames with boxes, in a whole dataset, are taken as they are
+_CROWD, _FEWEST_EMPTY = 3, 20  # objects in a frame, and frames without any
 _ON_GRID = 0.8  # the share of frames that must keep a step; the others were added by hand
 
 
@@ -61,8 +62,11 @@ def with_labelled_frames(dataset: Dataset, path: Path) -> Dataset:
     statement = _statement_file(path)
     stated = _read_statement(statement, dataset) if statement.is_file() else {}
     choices = {v.name: stated.get(v.name, stated.get("")) for v in dataset.videos}
-    unstated = [video for video in dataset.videos if choices[video.name] is None]
+    unstated = [v for v in dataset.videos if choices[v.name] is None and not _is_still(v)]
     recognised = _recognise(unstated, statement)
+    for video in unstated:
+        if video.name not in recognised and (pattern := _broken_off(video)):
+            raise _ambiguous(video.name, pattern, statement)
     videos = [
         replace(video, labelled=recognised.get(video.name, video.labelled))
         if (choice := choices[video.name]) is None
@@ -75,7 +79,7 @@ def with_labelled_frames(dataset: Dataset, path: Path) -> Dataset:
 def _recognise(videos: Sequence[Video], statement: Path) -> dict[str, list[int]]:
     """The labelled frames of the videos that have labels on every nth frame."""
     patterns = {video.name: pattern for video in videos if (pattern := _sparse_pattern(video))}
-    with_boxes = sum(len(v.labels) > 0 and not _is_still(v) for v in videos)
+    with_boxes = sum(len(video.labels) > 0 for video in videos)
     # Among videos labelled throughout, a few lone boxes are an object that came and went.
     is_habit = 2 * len(patterns) > with_boxes
     patterns = {name: p for name, p in patterns.items() if is_habit or p.runs > _FEWEST_SAMPLES}
@@ -115,6 +119,21 @@ def _sparse_pattern(video: Video) -> _Pattern | None:
     return pattern if len(pattern.places) and pattern.is_sparse else None
 
 
+def _broken_off(video: Video) -> _Pattern | None:
+    """The pattern, if whole crowds come and go at once and leave much of the video empty."""
+    frames, counts = np.unique(video.labels.frame, return_counts=True)
+    if counts.max(initial=0) < _CROWD:
+        return None
+    candidates = _candidates(video)
+    boxes = np.zeros(len(candidates), int)
+    boxes[np.isin(candidates, frames)] = counts[np.isin(frames, candidates)]
+    edges = np.flatnonzero(np.diff(boxes > 0))
+    is_abrupt = len(edges) and (boxes[edges] + boxes[edges + 1] >= _CROWD).all()
+    if is_abrupt and np.count_nonzero(boxes == 0) >= max(len(boxes) / 3, _FEWEST_EMPTY):
+        return _Pattern(candidates, np.flatnonzero(boxes))
+    return None
+
+
 def _candidates(video: Video) -> np.ndarray:
     try:
         existing = np.asarray(video.frames.indices) if video.frames else None
@@ -129,7 +148,7 @@ def _candidates(video: Video) -> np.ndarray:
 def _ambiguous(name: str, pattern: _Pattern, statement: Path) -> InputError:
     first = ", ".join(map(str, pattern.candidates[pattern.places[:4]] + 1))
     return InputError(
-        f"{name}: only {len(pattern.places):,} scattered frames of {len(pattern.candidates):,} "
+        f"{name}: only {len(pattern.places):,} of {len(pattern.candidates):,} frames "
         f"have boxes ({first}, ...), and the labels do not say whether the others are empty or "
         "were not labelled. State which:\n"
         f"  echo boxes > {quote(str(statement))}    # only the frames with boxes were labelled\n"
@@ -176,8 +195,8 @@ def _frames(text: str) -> list[int]:
 
 
 def _as_stated(video: Video, choice: str | list[int]) -> Video:
-    if choice == "all" or (choice == "boxes" and _is_still(video)):
-        return video
-    if choice == "boxes":
+    if isinstance(choice, str):
+        if choice == "all" or _is_still(video):
+            return video
         return replace(video, labelled=np.unique(video.labels.frame).tolist())
     return replace(video, labels=video.labels[np.isin(video.labels.frame, choice)], labelled=choice)

@@ -12,7 +12,7 @@ from .label_fit import checked
 
 def load_with_frames(name: str, merge_classes: bool = False, max_frames: int = 0) -> Dataset:
     """A dataset that a model can run on; with `max_frames`, only the labels of each start."""
-    dataset = checked(load_dataset(name))
+    dataset = checked(load_dataset(name), needs_frames=True)
     videos = []
     for video in dataset.videos:
         if video.frames is None:

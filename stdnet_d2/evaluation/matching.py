@@ -65,7 +65,7 @@ class ClassMatcher:
             cap = protocol.caps[-1]
             if protocol.cap_grows_with_crowds:
                 crowd = np.unique(labels.frame[~labels.ignore], return_counts=True)[1]
-                cap = max(cap, 2 * crowd.max(initial=0))
+                cap = max(cap, 2 * int(crowd.max(initial=0)))
             within_cap = self.place < cap
             ranking, self.place = ranking[within_cap], self.place[within_cap]
         self.detections = found[rows[ranking]]  # best score first

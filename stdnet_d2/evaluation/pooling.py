@@ -45,9 +45,9 @@ def pool_videos(
         found = detections[video.name]
         _check_numbers(video.name, found)
         found = plan.applied(video.name, found)
-        if video.labelled is not None:
-            video = replace(video, labels=video.labels[np.isin(video.labels.frame, video.labelled)])
-            covered = np.isin(found.frame, video.labelled)
+        if (labelled := video.labelled) is not None:
+            video = replace(video, labels=video.labels[np.isin(video.labels.frame, labelled)])
+            covered = np.isin(found.frame, labelled)
             if not covered.all():
                 unlisted[video.name] = len(np.unique(found.frame[~covered]))
                 found = found[covered]

@@ -59,6 +59,7 @@ def test_short_and_empty_videos_follow_the_step_of_the_others(folder):
     [
         {"a": range(50, 60)},
         {"a": [7]},
+        {"a": [*range(30), *range(28), *range(25)]},  # three objects that leave in turn
         {"a": [f for f in range(120) if f % 4]},  # hidden now and then
         {"a": [*range(10, 30), 41, 55, *range(70, 90)]},
         {"a": range(120), "b": range(100), "c": [5, 50, 70, 99]},
@@ -72,6 +73,7 @@ def test_frames_without_objects_stay_labelled(folder, videos):
     "videos",
     [
         {"a": SCATTERED},
+        {"a": [*range(30)] * 3},  # three objects, and the labelling stopped early
         {"a": [f for f in range(120) if f % 30 < 3]},
         {"a": [5, 50], "b": [70], "c": [13, 90]},
         {"a": range(120), "b": range(120), "c": SCATTERED},
@@ -180,6 +182,14 @@ def test_a_missing_image_or_a_stray_box_is_no_misfit(make_files):
     contents = own(rows(range(12)) + rows([3], "100,20,8,8"), np.delete(np.arange(1, 13), 4))
     (video,) = checked(load_dataset(make_files(contents))).videos
     assert list(video.labelled) == [0, 1, 2, 3, *range(5, 12)]
+
+
+def test_a_benchmarks_first_frames_do_for_scoring_but_not_for_training(make_files):
+    images = {f"sequences/a/{n}.jpg": 0 for n in (1, 2)}
+    root = make_files({"annotations/a.txt": "9,1,8,12,16,6,1,2,0,0"} | images)
+    assert checked(load_dataset(root)).videos[0].labelled is None
+    with pytest.raises(InputError, match="ends at frame 2"):
+        load_with_frames(str(root))
 
 
 def test_real_sets_with_empty_frames_are_labelled_throughout(shared_data):

@@ -26,6 +26,7 @@ SAVED_AS = {
     "quoted": '"' + CLEAN.strip().replace(",", '","').replace("\n", '"\n"') + '"',
     "index column": "," + HEADER + "0," + CLEAN.replace("\n", "\n1,", 1),
     "notes": HEADER.replace("\n", ",note\n") + CLEAN.replace("\n", ",checked\n"),
+    "notes for visibility": HEADER.replace("visibility", "note") + CLEAN.replace("1\n", "ok\n"),
     "reordered": "class,frame,id,w,h,x,y,flag\n1,1,1,8,6.25,10.5,20,1\n2,2,2,12,9,40,50,0\n",
 }
 
@@ -55,7 +56,7 @@ def test_a_file_without_rows_holds_no_boxes(make_files, content):
         ("3,1,1,2,3,4,#N/A,1,1", "column 7 holds '#N/A'"),
         ("#REF!,1,1,2,3,4,1,1,1", "column 1 holds '#REF!'"),
         ("3,1,1,,3,4,1,1,1", "column 4 is empty"),
-        ("3,1,1,2", "4 columns; line 2 has 9"),
+        ("3,1,1,2", "4 columns; the header has 9"),
         ("0,1,1,2,3,4,1,1,1", "frames count from 1"),
         ("-3,1,1,2,3,4,1,1,1", "frame -3"),
         ("1.5,1,1,2,3,4,1,1,1", "not a whole number"),
@@ -77,6 +78,8 @@ def test_a_faulty_row_is_named_by_its_line(make_files, row, cause):
         ("frame,id,x1,y1,x2,y2\n1,1,5,5,9,9\n", "has no column w"),
         ("frame,id,cx,cy,w,h\n1,1,5,5,9,9\n", "has no column x"),
         ("1;1;1,200;5;9;9;1;1\n", ":1: a comma here may be"),
+        ('1,1,"1,200",5,9,9,1,1\n', ':1: "1,200" holds a comma'),
+        (CLEAN + "3,1,1,2\n", ":3: 4 columns; line 1 has 9"),
         ("one,1,10,20,8,6,1,1,1\n" + CLEAN, ":1: column 1 holds 'one'"),
         ("Dear reader,\nthese are notes.\n", ":1: expected rows of numbers"),
         (CLEAN.encode("utf-16"), "save the file as UTF-8"),

@@ -88,7 +88,7 @@ def _class_names(document: Entry, source: str) -> dict[int, str]:
 
     def add(entry: Entry) -> None:
         insert(entries, category := integer(entry["id"], "id"), entry, "id")
-        names[category] = str(entry["name"])
+        names[category] = "" if entry["name"] is None else str(entry["name"])
 
     each(document["categories"], f"{source}: categories", add)
     if len(names) > 1:

@@ -106,8 +106,8 @@ def _media_name(data: Entry) -> str:
             name = unquote(value.rpartition("?d=")[2].partition("?")[0])
             if Path(name).suffix.lower() in IMAGE_SUFFIXES | VIDEO_SUFFIXES:
                 return name
-    if name := data.get("image"):
-        return str(name)
+    if data.get("image"):
+        return str(data["image"])
     raise ValueError("the task names no image or video file")
 
 

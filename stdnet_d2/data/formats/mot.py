@@ -43,7 +43,7 @@ def read_dataset(root: Path) -> Dataset:
 
 def read_labels(path: Path, classes: Sequence[str] | None) -> BoxTable:
     """Label rows. Rows without a class are fine as long as there is only one."""
-    boxes, rows = read_label_boxes(path, ("score", "class", "visibility"), range(6, 11))
+    boxes, rows = read_label_boxes(path, ("score", "class"), range(6, 11))
     ignore = rows.values[:, SCORE] == 0 if rows.width > SCORE else boxes.ignore
     if classes is None and rows.width == 10:  # MOT15: the last three are a place in the world
         return replace(boxes, ignore=ignore)

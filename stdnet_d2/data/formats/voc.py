@@ -58,7 +58,8 @@ def read_dataset(path: Path) -> Dataset:
             f"{file.parent.name}/{file.stem}", image, boxes, size
         )
 
-    videos, pictures = [], []
+    videos = []
+    pictures: list[Picture] = []
     for folder, own in by_folder.items():
         if "VID" in folder.parts[-_DEPTH:]:  # ImageNet counts from 0, in a folder a video
             images = next(filter(None, map(images_in, _image_folders(folder))), {})

@@ -164,6 +164,7 @@ def _picked(path: Path, lines: Sequence[str], order: Sequence[int], width: int) 
 
 def _with_plain_commas(path: Path, lines: list[str]) -> list[str]:
     """The same lines, without comments, quotes and trailing separators, split by commas."""
+    as_saved = lines
     lines = [line.replace('"', "").rstrip(_PADDING).strip() for line in lines]
     lines = ["" if line[:1] == "#" and _COMMENT.match(line) else line for line in lines]
     number, first = next(_numbered(lines), (1, ""))
@@ -173,6 +174,11 @@ def _with_plain_commas(path: Path, lines: list[str]) -> list[str]:
     if ";" in first:
         separator = ";"
     elif "," in first and not re.search(r"\d\s+[-\d]", first):
+        for number, line in _numbered(as_saved):
+            if '"' in line and (cell := re.search(r'"-?\d+,\d+(\.\d+)?"', line)):
+                raise InputError(
+                    f"{path}:{number}: {cell[0]} holds a comma; write numbers as 1234.5"
+                )
         return lines
     else:
         separator = "\t" if first.count("\t") > 3 and " " not in first else " "

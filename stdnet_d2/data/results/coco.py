@@ -85,7 +85,8 @@ def _images(dataset: Dataset) -> dict[Any, tuple[str, int]]:
     by_name = frames_by_image_name(dataset)
     by_id = {i: (v.name, frame) for v in dataset.videos for frame, i in (v.image_ids or {}).items()}
     by_number = {int(name): place for name, place in by_name.items() if name.isdecimal()}
-    return {**by_name, **(by_id or by_number)}
+    as_text = {str(id_): place for id_, place in by_id.items()}
+    return {**as_text, **by_name, **(by_id or by_number)}
 
 
 @contextmanager

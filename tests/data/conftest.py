@@ -7,6 +7,10 @@ import cv2
 import numpy as np
 import pytest
 
+from stdnet_d2.data import load_dataset
+from stdnet_d2.data.label_fit import checked
+from stdnet_d2.errors import InputError
+
 
 @pytest.fixture
 def make_files(tmp_path):
@@ -58,6 +62,27 @@ def damaged():
             rewrite(path, texts[path])
 
     return turns
+
+
+@pytest.fixture
+def survives_damage(make_files, damaged):
+    """Check that a dataset, however damaged, gives sound labels or an error that names it."""
+
+    def check(contents, turns):
+        root = make_files(contents)
+        for _ in damaged(
+            [root / n for n, text in contents.items() if isinstance(text, str)], turns
+        ):
+            try:
+                dataset = checked(load_dataset(root))
+            except InputError as error:
+                assert str(root) in str(error)
+                continue
+            for labels in (video.labels for video in dataset.videos):
+                assert np.isfinite(labels.xywh).all() and (labels.frame >= 0).all()
+                assert (labels.class_id < len(dataset.classes)).all()
+
+    return check
 
 
 def _write_video(path, length):

@@ -172,18 +172,8 @@ def test_every_export_is_read_from_its_zip(make_files, tmp_path, case):
 
 
 @pytest.mark.parametrize("case", EXPORTS)
-def test_damaged_exports_give_sound_labels_or_an_explanation(make_files, damaged, case):
-    root = make_files(EXPORTS[case])
-    texts = [root / name for name, text in EXPORTS[case].items() if isinstance(text, str)]
-    for _ in damaged(texts, 40):
-        try:
-            dataset = checked(load_dataset(root))
-        except InputError as error:
-            assert str(root) in str(error)
-            continue
-        for labels in (video.labels for video in dataset.videos):
-            assert np.isfinite(labels.xywh).all() and (labels.frame >= 0).all()
-            assert (labels.class_id < len(dataset.classes)).all()
+def test_damaged_exports_give_sound_labels_or_an_explanation(survives_damage, case):
+    survives_damage(EXPORTS[case], 40)
 
 
 def test_a_faulty_zip_is_named_and_writes_nothing_outside(tmp_path):

@@ -2,7 +2,6 @@ import json
 import os
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from stdnet_d2.data import ANY_CLASS, load_dataset
@@ -206,18 +205,8 @@ def test_faults_are_explained(make_files, contents, cause):
 
 
 @pytest.mark.parametrize("case", LAYOUTS)
-def test_damaged_files_give_sound_labels_or_an_explanation(make_files, damaged, case):
-    root = make_files(LAYOUTS[case])
-    texts = [root / name for name, text in LAYOUTS[case].items() if isinstance(text, str)]
-    for _ in damaged(texts, 100):
-        try:
-            dataset = load_dataset(root)
-        except InputError as error:
-            assert str(root) in str(error)
-            continue
-        for labels in (video.labels for video in dataset.videos):
-            assert np.isfinite(labels.xywh).all() and (labels.frame >= 0).all()
-            assert (labels.class_id < len(dataset.classes)).all()
+def test_damaged_files_give_sound_labels_or_an_explanation(survives_damage, case):
+    survives_damage(LAYOUTS[case], 100)
 
 
 @pytest.mark.parametrize("absolute", [False, True])

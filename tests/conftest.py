@@ -37,6 +37,7 @@ def train(clips):
     def run(output, *settings, config="stdnet_st_lite.yaml", flags=()):
         defaults = ["DATASETS.TRAIN", clips / "train", "DATASETS.TEST", clips / "val", "SEED", 0]
         defaults += ["OUTPUT_DIR", output, "SOLVER.IMS_PER_BATCH", 8, "INPUT.TRAIN_CROP_SIZE", 64]
+        defaults += ["DATALOADER.SHUFFLE_BUFFER_MB", 16]
         main(["train", "--config-file", config, *flags, *map(str, [*defaults, *settings])])
         return output
 

@@ -43,7 +43,8 @@ def counting_videos(make_files):
     rows = "".join(f"{n + 1},-1,{n},5,8,8,1,1,1\n" for n in range(1, 12, 2))
     files = {"labels.txt": "a\n", "annotations/file.txt": rows, "annotations/folder.txt": rows}
     folder = {f"videos/folder/{n + 1}.png": 20 * n for n in range(12)}
-    return load_training_set([str(make_files({**files, **folder, "videos/file.mp4": 12}))]).videos
+    root = make_files({**files, **folder, "videos/file.mp4": 12, "labelled.txt": "all"})
+    return load_training_set([str(root)]).videos
 
 
 def number(image):

@@ -152,7 +152,9 @@ def test_a_model_takes_on_the_users_classes_in_the_time_given(
     fine_tune, dense_start, tiny, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    printed, seconds = fine_tune(tiny / "train", dense_start, "SOLVER.MAX_ITER", 100)
+    data = shutil.copytree(tiny / "train", tmp_path / "data")
+    (data / "labels.txt").write_text("vehicle\nbird\nobject\n")  # nothing has the last
+    printed, seconds = fine_tune(data, dense_start, "SOLVER.MAX_ITER", 100)
     assert seconds == 60
     assert re.search(r"before +after\n.*\nAPc, all classes as one +\d.*\nAPc by class +- ", printed)
     cfg = stored_config("run/model_final.pth")

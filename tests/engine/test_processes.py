@@ -38,9 +38,16 @@ def test_steps_stay_in_sync_when_one_process_has_no_objects(
     assert all(map(torch.equal, first, second)) and not all(map(torch.equal, first, start))
 
 
-def test_torchrun_gives_the_scores_of_one_process(command, tiny, tmp_path):
+def test_torchrun_gives_the_scores_of_one_process(command, fixed_weights, tiny, tmp_path):
     """Also on a test set with fewer videos than processes, and with nothing else printed."""
-    settings = "MODEL.WEIGHTS", "stdnet_st_lite", "MODEL.ROI_HEADS.SCORE_THRESH_TEST", 0.0
+    settings = (
+        "MODEL.WEIGHTS",
+        fixed_weights,
+        "TEST.RUNTIME",
+        "torch",
+        "MODEL.ROI_HEADS.SCORE_THRESH_TEST",
+        0.0,
+    )
     tests = "DATASETS.TEST", (str(tiny / "three"), str(tiny / "one"))
     torchrun = "-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"
     arguments = "--nproc-per-node", "2", "-m", "stdnet_d2", *command(*settings, *tests, config=None)

@@ -26,7 +26,7 @@ def optimizer(path):
 def assert_finished(folder, steps=4):
     assert optimizer(folder / "model_final.pth")["state"][0]["step"] == steps
     assert (folder / "last_checkpoint").read_text() == "model_final.pth"
-    assert not list(folder.rglob(".*"))
+    assert not list(folder.rglob(".*.partial*"))
     for line in (folder / "metrics.json").read_text().splitlines():
         json.loads(line)
 

@@ -37,7 +37,16 @@ def scores(folder):
 
 def test_training_learns_and_logs(train, tmp_path):
     mild = "INPUT.COLOR_JITTER", 0.1, "INPUT.OVERLAY_FRACTION", 0.0, "SOLVER.WEIGHT_DECAY", 0.05
-    train(tmp_path, "SOLVER.MAX_ITER", 250, "INPUT.OBJECT_CROP_FRACTION", 0.8, *mild)
+    train(
+        tmp_path,
+        "SOLVER.MAX_ITER",
+        150,
+        "TEST.RUNTIME",
+        "torch",
+        "INPUT.OBJECT_CROP_FRACTION",
+        0.8,
+        *mild,
+    )
     assert scores(tmp_path)["bbox"]["APc"] > 30
     events = EventAccumulator(str(tmp_path)).Reload()
     assert events.Scalars("bbox/APc")[-1].value == pytest.approx(scores(tmp_path)["bbox"]["APc"])
@@ -87,18 +96,9 @@ def test_stock_detectron2_calls_give_the_same_score(fixed_weights, clips, tmp_pa
         inference_on_dataset(model, list(loader)[::-1], evaluator)
 
 
-def test_a_run_is_resumed_with_its_optimizer_and_never_overwritten(train, tmp_path):
-    train(tmp_path, "SOLVER.MAX_ITER", 3, *NO_TEST)
-    with pytest.raises(SystemExit, match="holds an earlier run"):
-        train(tmp_path, "SOLVER.MAX_ITER", 3, *NO_TEST)
-    train(tmp_path, "SOLVER.MAX_ITER", 5, *NO_TEST, flags=["--resume"])
-    checkpoint = read_checkpoint(tmp_path / "model_final.pth")
-    assert checkpoint["trainer"]["_trainer"]["optimizer"]["state"][0]["step"] == 5
-
-
-def test_periodic_evaluation_links_and_leaves_the_model_training(train, tmp_path):
-    train(tmp_path, "SOLVER.MAX_ITER", 4, "TEST.EVAL_PERIOD", 2, "TEST.MAX_FRAMES_PER_VIDEO", 2)
-    lines = map(json.loads, (tmp_path / "metrics.json").read_text().splitlines())
+def test_periodic_evaluation_links_and_leaves_the_model_training(run, tiny, tmp_path):
+    run("TEST.EVAL_PERIOD", 2, "DATASETS.TEST", tiny / "one", "TEST.RUNTIME", "torch")
+    lines = map(json.loads, (tmp_path / "run/metrics.json").read_text().splitlines())
     assert [line["iteration"] for line in lines if "bbox_unlinked/APxs" in line] == [1, 4]
 
 
@@ -142,12 +142,12 @@ def test_fine_tuning_from_a_checkpoint_alone_is_a_run_of_its_own(
 
 
 @pytest.mark.parametrize("name", zoo_names())
-def test_a_zoo_model_fine_tunes_onto_other_classes_in_one_command(name, clips, tmp_path):
-    settings = "MODEL.WEIGHTS", name, "DATASETS.TRAIN", clips / "val", "OUTPUT_DIR", tmp_path
-    main(["train", *map(str, settings), "SOLVER.MAX_ITER", "1"])
+def test_a_zoo_model_fine_tunes_onto_other_classes_in_one_command(name, tiny, tmp_path):
+    settings = "MODEL.WEIGHTS", name, "DATASETS.TRAIN", tiny / "train", "OUTPUT_DIR", tmp_path
+    main(["train", *map(str, settings), "SOLVER.MAX_ITER", "1", "SOLVER.IMS_PER_BATCH", "2"])
     before, after = map(read_checkpoint, (find_checkpoint(name), tmp_path / "model_final.pth"))
     assert after["classes"] == ["vehicle", "bird"] != before["classes"]
-    key = "backbone.stem.conv1.weight"
+    key = next(name for name in before["model"] if name.startswith("backbone."))
     torch.testing.assert_close(after["model"][key], before["model"][key], atol=0.01, rtol=0)
 
 

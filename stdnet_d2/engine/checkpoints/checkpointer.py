@@ -46,8 +46,9 @@ def stored_config(path: str | Path, add_config: AddConfig = None) -> CfgNode | N
 
 
 def starting_config(cfg: CfgNode) -> CfgNode | None:
-    """The config inside MODEL.WEIGHTS."""
-    return stored_config(find_checkpoint(cfg.MODEL.WEIGHTS)) if cfg.MODEL.WEIGHTS else None
+    """The config inside MODEL.WEIGHTS. Nothing is downloaded for it."""
+    weights = cfg.MODEL.WEIGHTS
+    return stored_config(find_checkpoint(weights)) if weights and "://" not in weights else None
 
 
 def adopt_fitted_settings(cfg: CfgNode, trained: CfgNode) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from detectron2.config import CfgNode
 
 from ...config import load_config, with_overrides
@@ -48,9 +49,18 @@ def datasets_for(cfg: CfgNode, data: str, val: str | None) -> tuple[Dataset, Dat
     train = load_with_frames(data, cfg.DATASETS.MERGE_CLASSES)
     if set(train.classes) == set(cfg.DATASETS.CLASSES):  # the model goes on knowing them
         train = _renumbered(train, cfg.DATASETS.CLASSES)
+    else:
+        train = _without_unused_classes(train)
     if val is None:
         return hold_out(train)
     return train, _renumbered(load_with_frames(val, cfg.DATASETS.MERGE_CLASSES), train.classes)
+
+
+def _without_unused_classes(dataset: Dataset) -> Dataset:
+    """Such as `object`, in drafts whose every track has been given a name."""
+    ids = {i for video in dataset.videos for i in np.unique(video.labels.class_id).tolist()}
+    used = tuple(name for i, name in enumerate(dataset.classes) if i in ids)
+    return replace(_renumbered(dataset, used), classes=used) if used else dataset
 
 
 def _renumbered(dataset: Dataset, first_classes: Sequence[str]) -> Dataset:

@@ -1,0 +1,109 @@
+"""Each source's own files as clips. A reader takes one split's entry in clips.yaml."""
+
+import io
+import json
+from collections.abc import Callable, Iterator
+from tempfile import NamedTemporaryFile
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+import cv2
+import numpy as np
+
+Read = Callable[[str], bytes]  # a file of the source, by its path
+_SHUTTLECOCK_FRAME, _SHUTTLECOCK_SIDE = (1280, 720), 12
+
+
+class Clip(NamedTuple):
+    name: str
+    video: bytes | list[np.ndarray]  # an MP4 file, or pictures to encode
+    rows: list[tuple]  # frame, track, left, top, width, height, class; frame and class from 1
+
+
+def halmstad(read: Read, runs: dict[str, list[list[int]]]) -> Iterator[Clip]:
+    for kind, numbers in runs.items():
+        for number in (n for first, last in numbers for n in range(first, last + 1)):
+            name = f"{kind}_{number:03d}"
+            path = f"Data/Video_{kind.partition('_')[0]}/{name}"
+            yield Clip(name, read(f"{path}.mp4"), _matlab_rows(read(f"{path}_LABELS.mat")))
+
+
+def _matlab_rows(content: bytes) -> list[tuple]:
+    """From a groundTruth object of MATLAB's video labeller, whose pixels count from 1."""
+    from matio import load_from_mat
+
+    with NamedTemporaryFile(suffix=".mat") as file:
+        file.write(content)
+        file.flush()
+        table = load_from_mat(file.name)["gTruth"].properties["any"]["LabelData"][0, 0]
+    return [
+        (frame, -1, left - 1, top - 1, width, height, kind)
+        for frame, labels in enumerate(table[:, 0], 1)
+        for kind, column in enumerate(("AIRPLANE", "BIRD", "DRONE", "HELICOPTER"), 1)
+        for left, top, width, height in _matlab_boxes(labels[column])
+    ]
+
+
+def _matlab_boxes(cell: np.ndarray) -> np.ndarray:
+    boxes = np.vstack(cell["Position"].ravel()) if cell.dtype.names else cell
+    return boxes.reshape(-1, 4).astype(float)
+
+
+def aerial_cars(read: Read, clips: dict[str, list]) -> Iterator[Clip]:
+    """YOLO labels. The pictures are halved, and cut to even sides."""
+    for name, (stem, first, last) in clips.items():
+        images, rows = [], []
+        for frame, number in enumerate(range(first, last + 1), 1):
+            image = _picture(read(f"{stem}{number}.png"))
+            height, width = image.shape[:2]
+            half = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+            images.append(half[: len(half) // 2 * 2, : half.shape[1] // 2 * 2])
+            for kind, *box in np.loadtxt(io.BytesIO(read(f"{stem}{number}.txt")), ndmin=2):
+                centre, size = np.reshape(box, (2, 2)) * (width, height) / 2
+                rows.append((frame, -1, *(centre - size / 2), *size, kind + 1))
+        yield Clip(name, images, rows)
+
+
+def microscopy(read: Read, lengths: dict[str, int]) -> Iterator[Clip]:
+    """Pascal VOC labels."""
+    root = "MIaMIA-SpermVideo data set"
+    for name, length in lengths.items():
+        images, rows = [], []
+        for frame in range(1, length + 1):
+            stem = f"{name}_{frame:04d}"
+            images.append(_picture(read(f"{root}/Frames from original videos/{name}/{stem}.png")))
+            for found in ElementTree.fromstring(read(f"{root}/Subset-A/{stem}.xml")).iter("object"):
+                corners = ("xmin", "ymin", "xmax", "ymax")
+                x1, y1, x2, y2 = (float(found.findtext(f"bndbox/{key}")) for key in corners)
+                kind = 1 if found.findtext("name") == "S" else 2
+                rows.append((frame, -1, x1, y1, x2 - x1, y2 - y1, kind))
+        yield Clip(name, images, rows)
+
+
+def radar(read: Read, clips: dict[str, list[int]]) -> Iterator[Clip]:
+    """Labelme rectangles. Their files are numbered one ahead of the pictures."""
+    for name, (first, last) in clips.items():
+        images, rows = [], []
+        for frame, number in enumerate(range(first, last + 1), 1):
+            images.append(_picture(read(f"data/images/{number:05d}.jpg")))
+            for shape in json.loads(read(f"data/json/{number + 1:06d}.json"))["shapes"]:
+                corners = np.array(shape["points"])
+                rows.append((frame, -1, *corners.min(0), *np.ptp(corners, axis=0), 1))
+        yield Clip(name, images, rows)
+
+
+def shuttlecock(read: Read, numbers: list[int]) -> Iterator[Clip]:
+    """Points, as fractions of the frame. Each becomes a square."""
+    for number in numbers:
+        path, side = f"raw_data/{number:05d}", _SHUTTLECOCK_SIDE
+        points = np.loadtxt(io.BytesIO(read(f"{path}.csv")), delimiter=",", skiprows=1)
+        rows = [
+            (frame + 1, 1, *(np.multiply(point, _SHUTTLECOCK_FRAME) - side / 2), side, side, 1)
+            for frame, visible, *point in points
+            if visible
+        ]
+        yield Clip(f"train_{number:05d}", read(f"{path}.mp4"), rows)
+
+
+def _picture(content: bytes) -> np.ndarray:
+    return cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR)

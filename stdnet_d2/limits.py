@@ -1,5 +1,9 @@
 """Sizes past which an input is taken for a mistake, and refused before it fills the memory."""
 
+import re
+
+from .errors import InputError
+
 MAX_SIDE = 16_384
 MAX_PIXELS = 80_000_000  # 8K video has 33 million
 MAX_FRAME = 10**7  # 92 hours at 30 frames a second; a larger number is a misread column
@@ -14,3 +18,10 @@ def oversize(width: int, height: int) -> str | None:
     if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
         return f"a frame of {width}×{height} is past the limit of {FRAME_LIMITS}"
     return None
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """OpenCV, ONNX Runtime, OpenVINO and PyTorch each say so in an error of their own."""
+    words = r"out of memory|Insufficient memory|bad.alloc|(Failed to|can't) allocate|new thread"
+    is_foreign = not isinstance(error, InputError | OSError)  # ours quote the user's file names
+    return isinstance(error, MemoryError) or (is_foreign and bool(re.search(words, str(error))))

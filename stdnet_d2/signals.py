@@ -29,17 +29,6 @@ def handling_signals(handle: Callable[[int], None]) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def set_on_interrupt(stop: Event) -> AbstractContextManager[None]:
-    """Make a signal ask for a stop, so that files are finished. A second one insists."""
-
-    def ask(number: int) -> None:
-        if stop.is_set() and number != signal.SIGHUP:  # a shell repeats its terminal's hang-up
-            raise KeyboardInterrupt
-        stop.set()
-
-    return handling_signals(ask)
-
-
 class StopRequest(Event):
     """An event that a signal sets, inside `listening()`. A second Ctrl-C does not wait.
 

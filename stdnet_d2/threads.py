@@ -54,7 +54,8 @@ def ordered_map(
         if fault:
             raise fault
     finally:
-        pool.shutdown(cancel_futures=True)
+        # The garbage collector may run this in any thread, where waiting could be for good.
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def read_ahead(items: Iterable[T], depth: int = _DEPTH) -> Iterator[T]:

@@ -31,11 +31,18 @@ def test_what_came_before_a_fault_is_not_lost(through):
 
 
 def test_reading_ahead_is_bounded_and_its_thread_ends():
-    source, before = iter(range(100)), threading.active_count()
-    ahead = read_ahead(source, depth=2)
-    next(ahead)
-    ahead.close()
-    assert next(source) <= 3 and threading.active_count() <= before
+    source, may_go_on = iter(range(100)), threading.Event()
+
+    def slow(number):
+        assert not number or may_go_on.wait(60)
+        return threading.current_thread()
+
+    ahead = read_ahead(map(slow, source), depth=2)
+    reader = next(ahead)
+    ahead.close()  # which must not wait for the reader
+    may_go_on.set()
+    reader.join(60)
+    assert next(source) <= 3 and not reader.is_alive()
 
 
 def test_trailing_work_is_done_in_order_and_its_fault_is_raised():

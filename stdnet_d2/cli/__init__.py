@@ -6,6 +6,7 @@ dependencies inside `run`, so that `--help` and the commands without a model sta
 
 import argparse
 import io
+import re
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -14,6 +15,7 @@ from typing import NoReturn
 from .. import __version__
 from ..errors import InputError
 from ..host import prepare_process
+from ..limits import is_out_of_memory
 from ..requirements import require_detectron2
 from ..video.addresses import masked
 from .yolo_habits import advice_for
@@ -31,12 +33,8 @@ COMMANDS = {
 
 
 class _Parser(argparse.ArgumentParser):
-    arguments: Sequence[str] = ()
-
     def error(self, message: str) -> NoReturn:
-        for argument in self.arguments:
-            message = message.replace(argument, masked(argument))
-        super().error(message)
+        super().error(re.sub(r"[a-zA-Z]+://.*", lambda address: masked(address[0]), message))
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -45,7 +43,6 @@ def main(argv: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="replace")  # a name that the terminal cannot show is no fault
     parser = _Parser(prog="stdnet-d2", description="Very small object detection in video.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
-    parser.arguments = argv
     commands = parser.add_subparsers(dest="command", required=True)
     for name, (summary, example) in COMMANDS.items():
         command_parser = commands.add_parser(
@@ -55,7 +52,6 @@ def main(argv: Sequence[str] | None = None) -> None:
             epilog=f"example:\n  stdnet-d2 {name} {example}",
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
-        command_parser.arguments = argv
         if argv and argv[0] == name:
             command = import_module(f".{name}", __name__)
             command.add_arguments(command_parser)
@@ -72,8 +68,6 @@ def run_command(name: str, run: Callable[[], object]) -> None:
         run()
     except (InputError, OSError) as error:
         sys.exit(f"{name}: error: {error}")
-    except MemoryError:
-        sys.exit(f"{name}: error: out of memory")
     except ModuleNotFoundError as error:
         try:
             require_detectron2()  # it brings torch and more, so any of them may be missed first
@@ -82,3 +76,7 @@ def run_command(name: str, run: Callable[[], object]) -> None:
         raise
     except KeyboardInterrupt:
         sys.exit(130)
+    except Exception as error:
+        if is_out_of_memory(error):
+            sys.exit(f"{name}: error: out of memory")
+        raise

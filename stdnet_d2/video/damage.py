@@ -35,8 +35,9 @@ class Damage:
         text = "; ".join(
             [f"cut off after frame {last_index + 1}" if self.cut_off else "damaged", *faults]
         )
-        is_indexed = packets.container != "avi" or not (self.cut_off and packets.breaks)
-        if packets.stream.start_time is None and not packets.stream.duration or not is_indexed:
+        is_raw = packets.stream.start_time is None and not packets.stream.duration
+        lacks_index = packets.container == "avi" and self.cut_off and packets.breaks
+        if is_raw or lacks_index:
             text += "; it has no clock, so the numbers of frames after any damage may be too low"
         return text
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from functools import cached_property
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ SELF_CONTAINED_FORMATS = (
 DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS)}
 _IMAGE_FORMATS = ("BMP", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
 _EXIF_ORIENTATION = 0x0112
+_SUBFILE_TYPE, _PREVIEW_OR_MASK = 254, 0b101  # a TIFF tag, and its bits
 
 
 class ToBgr:
@@ -48,7 +50,7 @@ class ToBgr:
 
 def image_size(path: Path) -> tuple[int, int]:
     """From the header alone, and turned as the decoded frame will be."""
-    with _image_header(path) as image:
+    with image_header(path) as image:
         # Pillow would decode a whole PNG in search of EXIF data.
         turned = "exif" in image.info and image.getexif().get(_EXIF_ORIENTATION) in (5, 6, 7, 8)
         return (image.height, image.width) if turned else image.size
@@ -58,7 +60,9 @@ def image_pixels(path: Path) -> np.ndarray:
     """Grey or BGR, in the file's own depth."""
     import cv2
 
-    with _image_header(path):
+    with image_header(path) as header:
+        if has_second_page(header):
+            raise InputError(f"{path}: holds several frames, so it cannot be one frame of a video")
         encoded = np.fromfile(path, np.uint8)
     # Unlike imread, this takes any file name, and refuses a JPEG that is cut off.
     image = cv2.imdecode(encoded, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
@@ -68,7 +72,7 @@ def image_pixels(path: Path) -> np.ndarray:
 
 
 @contextmanager
-def _image_header(path: Path) -> Iterator[Any]:
+def image_header(path: Path) -> Iterator[Any]:
     from PIL import Image
 
     if not path.is_file():
@@ -79,10 +83,30 @@ def _image_header(path: Path) -> Iterator[Any]:
                 yield image
     except Image.DecompressionBombError:
         fault = f"past the limit of {FRAME_LIMITS}"
-    except (OSError, SyntaxError, ValueError) as error:
+    except InputError:
+        raise
+    except (OSError, SyntaxError, TypeError, ValueError) as error:
         raise InputError(f"{path}: not a readable image") from error
     if fault:
         raise InputError(f"{path}: {fault}")
+
+
+def page_numbers(image: Any) -> Iterator[int]:
+    """The frames in a Pillow image. A TIFF's previews and a JPEG's further pictures are none."""
+    if image.format != "TIFF":
+        yield from range(image.n_frames if image.format in ("PNG", "WEBP") else 1)
+        return
+    for page in count():
+        try:
+            image.seek(page)
+        except EOFError:
+            return
+        if not (page and image.tag_v2.get(_SUBFILE_TYPE, 0) & _PREVIEW_OR_MASK):
+            yield page
+
+
+def has_second_page(image: Any) -> bool:
+    return len(list(islice(page_numbers(image), 2))) > 1
 
 
 def picture_stream(container: Any, source: object) -> Any:
@@ -113,8 +137,9 @@ def frame_pixels(frame: Any, reformatter: Any) -> np.ndarray:
 def frame_rate(stream: Any) -> float:
     """Frames a second, or 0. Where frames carry no exact times, FFmpeg's mean is made up."""
     is_exact = container_name(stream) in ("mov", "matroska", "mpegts")
-    rates = stream.average_rate, stream.guessed_rate
-    return float(next(filter(None, rates if is_exact else rates[::-1]), 0))
+    is_raw = container_name(stream) in ("h264", "hevc")
+    first = stream.codec_context.framerate if is_raw else stream.guessed_rate
+    return float((stream.average_rate if is_exact else first) or stream.guessed_rate or 0)
 
 
 def pixel_aspect(stream: Any, frame: Any) -> Fraction:

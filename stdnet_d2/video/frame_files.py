@@ -3,25 +3,55 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
 from ..limits import MAX_FRAME
 from .frames import FrameSource, ImageFiles
+from .pages import ImagePages, has_pages
 from .video_file import VideoFile
 
 VIDEO_SUFFIXES = {
-    *(".3gp", ".avi", ".flv", ".h264", ".hevc", ".m2ts", ".m4v", ".mjpeg", ".mkv", ".mov"),
-    *(".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ts", ".webm", ".wmv"),
+    *(".264", ".265", ".3gp", ".asf", ".avi", ".dav", ".flv", ".gif", ".h264", ".h265", ".hevc"),
+    *(".m2ts", ".m4v", ".mjpeg", ".mjpg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf"),
+    *(".ogv", ".ts", ".vob", ".webm", ".wmv", ".y4m"),
 }
-IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+IMAGE_SUFFIXES = {
+    *(".bmp", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
+}
+# What often lies beside footage. Any other file is opened, to see whether it is a video.
+NOT_FOOTAGE = {
+    *(".cache", ".csv", ".db", ".html", ".ini", ".json", ".log", ".md", ".names", ".srt", ".thm"),
+    *(".times", ".txt", ".xml", ".yaml", ".yml"),
+}
 
 
 def files_in(folder: Path, suffixes: set[str]) -> list[Path]:
     """The visible files with one of the suffixes, in any letter case; 2.jpg before 10.jpg."""
     found = (p for p in folder.iterdir() if p.suffix.lower() in suffixes and p.name[0] != ".")
     return sorted(found, key=lambda p: natural_key(p.stem))
+
+
+def subfolders(folder: Path) -> list[Path]:
+    inside = folder.iterdir() if folder.is_dir() else ()
+    return sorted(p for p in inside if p.is_dir() and not p.name.startswith((".", "__MACOSX")))
+
+
+def videos_in(folder: Path) -> list[Path]:
+    """The video files, whatever their suffixes, but not a camera's small copies of the others."""
+    usual = [path for path in files_in(folder, VIDEO_SUFFIXES) if not path.is_dir()]
+    stems, known = {path.stem for path in usual}, VIDEO_SUFFIXES | IMAGE_SUFFIXES | NOT_FOOTAGE
+    others = files_in(folder, {path.suffix.lower() for path in folder.iterdir()} - known)
+    return usual + [path for path in others if path.stem not in stems and _is_video(path)]
+
+
+def _is_video(path: Path) -> bool:
+    try:
+        return len(list(islice(VideoFile(path).read(), 2))) == 2
+    except (InputError, ImportError):
+        return False
 
 
 def number_frames(files: Sequence[Path], first: int | None = None) -> dict[int, Path]:
@@ -59,7 +89,9 @@ def open_frames(path: Path) -> FrameSource:
         if not (images := files_in(path, IMAGE_SUFFIXES)):
             raise InputError(f"{path}: the folder holds no images")
         return ImageFiles(number_frames(images))
-    return ImageFiles({0: path}) if path.suffix.lower() in IMAGE_SUFFIXES else VideoFile(path)
+    if path.suffix.lower() not in IMAGE_SUFFIXES:
+        return VideoFile(path)
+    return ImagePages(path) if has_pages(path) else ImageFiles({0: path})
 
 
 def natural_key(stem: str) -> list[Any]:

@@ -14,6 +14,7 @@ from .decoding import ToBgr, image_pixels
 from .frame_files import natural_key, number_frames
 
 _PAIRS = 5  # of neighbours that are looked at
+_LONG = 30  # frames
 _SIDE, _SHIFT = 64, 16  # of a thumbnail, and how far its scene may move
 _SAME_LEVELS = 3.0  # mean difference under which thumbnails are alike, however featureless
 _SAME_DETAIL = 0.4  # correlation from which they show one scene
@@ -38,6 +39,9 @@ def split_images(files: Sequence[Path]) -> list[ImageSet]:
             videos[series[0]] = ImageSet(name, number_frames(series))
         else:
             photos += [ImageSet(path.stem, {0: path}) for path in series]
+    if 2 * len(photos) > len(files):  # among photos, a few alike are a burst or a coincidence
+        for first in [p for p, video in videos.items() if len(video.files) < _LONG]:
+            photos += [ImageSet(path.stem, {0: path}) for path in videos.pop(first).files.values()]
     if len(videos) == 1:
         videos = {p: video._replace(name=_folder_name(p)) for p, video in videos.items()}
     return [*videos.values(), *photos]

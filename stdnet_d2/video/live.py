@@ -1,55 +1,68 @@
-"""Frames from a camera or a network stream, as they arrive."""
+"""Frames as they arrive, from a sender that may be too fast, fall silent or drop out."""
 
-import errno
-import re
+import logging
+import math
 import time
 from abc import abstractmethod
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
+from fractions import Fraction
 from queue import Empty, SimpleQueue
 from threading import Event, Thread
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from ..errors import InputError
-from .decoding import DECODER_OPTIONS, SELF_CONTAINED_FORMATS, ToBgr, frame_pixels, picture_stream
 from .frames import FrameSource, NumberedFrames
 
-SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "udp", "tcp")
+PATIENCE = 10.0  # seconds of silence that end a connection, unless the user gives a timeout
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0  # seconds between attempts to reconnect
 _BACKLOG_FRAMES, _BACKLOG_BYTES = 64, 256 << 20
-_STREAM_OPTIONS = {
-    # Without `file`, so that no server can point us at one.
-    "protocol_whitelist": ",".join([*SCHEMES, "rtp", "srtp", "tls", "crypto", "httpproxy"]),
-    "format_whitelist": f"{SELF_CONTAINED_FORMATS},rtsp,hls,aac",
-    "analyzeduration": "1000000",  # µs; what arrives meanwhile has to fit the backlog
-}
+_JITTER = 0.5  # seconds that a frame may come late without having been taken late
+logger = logging.getLogger(__name__)
 
-_RTSP_OPTIONS = {"rtsp_flags": "prefer_tcp"}  # a lost packet smears the picture, like motion
+# Each BGR frame, with its time in seconds by the sender's clock if it has one.
+Images = Generator[tuple[np.ndarray, float | None], None, None]
 
-Images = Generator[np.ndarray, None, None]
+
+class Arrival(NamedTuple):
+    number: int
+    seconds: float  # of play since the first frame
+    wall_time: float  # since 1970
+    drops: int  # how often the connection had been lost
 
 
 class LiveSource(FrameSource):
-    """Can be read once, in order. It ends when its sender does, or when `stop` is set.
+    """Can be read once, in order, until `stop` is set or the sender's recording ends.
 
-    Frames that the reader is too slow for are skipped, and leave gaps in the numbers.
+    A lost connection is made again. Frames that were missed meanwhile, or that the reader is too
+    slow for, leave gaps in the numbers.
+
+    Args:
+        timeout: give up after this many seconds without a frame. By default a source that has
+            given a frame is never given up.
+
+    Attributes:
+        latest: of the frame last read.
     """
 
     label: str  # for messages and file names; it holds no credentials
     sender_waits = False
 
-    def __init__(self, stop: Event, timeout: float) -> None:
+    def __init__(self, stop: Event, timeout: float | None = None) -> None:
         self._stop, self._timeout = stop, timeout
-        self._count, self._rate = 0, 0.0
+        self._rate, self._aspect, self._is_recording = 0.0, Fraction(1), False
+        self._cause = ""  # of the present outage
+        self.latest = Arrival(-1, 0.0, 0.0, 0)
 
     @abstractmethod
     def _images(self) -> Images:
-        """Connect, set `_rate`, and yield BGR frames. It runs in a thread of its own."""
+        """Connect once, set `_rate` and its like, and yield frames. It has a thread of its own."""
 
     @property
     def indices(self) -> Sequence[int]:
-        return range(self._count)
+        return range(self.latest.number + 1)
 
     @property
     def fps(self) -> float:
@@ -57,125 +70,97 @@ class LiveSource(FrameSource):
         return self._rate if 0 < self._rate <= 240 else super().fps
 
     @property
+    def pixel_aspect(self) -> Fraction:
+        return self._aspect
+
+    @property
     def stated_length(self) -> None:
         return None
 
     def read(self, indices: Sequence[int] | None = None) -> NumberedFrames:
-        backlog: SimpleQueue[tuple[int, np.ndarray] | Exception | None] = SimpleQueue()
+        backlog: SimpleQueue[tuple[Arrival, np.ndarray] | Exception | None] = SimpleQueue()
         done = Event()
         # A driver or a name look-up can block for good, so the clock runs on this side.
         Thread(target=self._receive, args=(backlog, done), daemon=True).start()
+        patience, since = self._timeout or PATIENCE, time.monotonic()
         try:
-            deadline = time.monotonic() + self._timeout
             while not self._stop.is_set():
                 try:
                     item = backlog.get(timeout=0.05)
                 except Empty:
-                    if time.monotonic() < deadline:
+                    if time.monotonic() - since < patience:
                         continue
-                    item = InputError(f"{self.label}: no frame for {self._timeout:g} s (--timeout)")
+                    silence = f"{self.label}: no frame for {patience:g} s (--timeout)"
+                    item = InputError(silence + f"; {self._cause}" * bool(self._cause))
                 if isinstance(item, Exception):
                     raise item
                 if item is None:
                     return
-                self._count = item[0] + 1
-                yield item
-                deadline = time.monotonic() + self._timeout
+                self.latest, image = item
+                yield self.latest.number, image
+                patience, since = self._timeout or math.inf, time.monotonic()
         finally:
             done.set()
 
     def _receive(self, backlog: SimpleQueue, done: Event) -> None:
         try:
-            with closing(self._images()) as images:
-                for index, image in enumerate(images):
-                    room = min(_BACKLOG_FRAMES, _BACKLOG_BYTES // image.nbytes + 1)
-                    while backlog.qsize() >= room and not done.is_set():
-                        if self.sender_waits:
-                            done.wait(0.005)
-                        else:
-                            with suppress(Empty):
-                                backlog.get_nowait()
-                    if done.is_set():
-                        return
-                    backlog.put((index, image))
+            for arrival, image in self._arrivals(done):
+                room = min(_BACKLOG_FRAMES, _BACKLOG_BYTES // image.nbytes + 1)
+                while backlog.qsize() >= room and not done.is_set():
+                    if self.sender_waits:
+                        done.wait(0.005)
+                    else:
+                        with suppress(Empty):
+                            backlog.get_nowait()
+                if done.is_set():
+                    return
+                backlog.put((arrival, image))
             backlog.put(None)
         except Exception as error:
             backlog.put(error)
 
+    def _arrivals(self, done: Event) -> Iterator[tuple[Arrival, np.ndarray]]:
+        number, seconds, drops = -1, 0.0, 0
+        started = heard = 0.0
+        last_stated = None
+        for image, stated, connection in self._reconnecting(done):
+            now, period = time.monotonic(), 1 / self.fps
+            if number < 0:
+                number, started = 0, now
+            elif connection > drops:
+                missed = max(round((now - heard) / period), 1)
+                number, seconds = number + missed, seconds + missed * period
+            elif stated is None or last_stated is None:  # then the stated rate may be made up too
+                number, seconds = number + 1, max(seconds + period, now - started - _JITTER)
+            else:
+                step = stated - last_stated
+                number, seconds = number + 1, seconds + (step if 0 < step < PATIENCE else period)
+            heard, last_stated, drops = now, stated, connection
+            yield Arrival(number, seconds, time.time(), drops), image
 
-class Camera(LiveSource):
-    def __init__(self, number: int, stop: Event, timeout: float) -> None:
-        super().__init__(stop, timeout)
-        self.number, self.label = number, f"camera {number}"
-
-    def _images(self) -> Images:
-        import cv2
-
-        capture = cv2.VideoCapture(self.number)
-        try:
-            if not capture.isOpened():
-                raise InputError(f"{self.label}: not found, in use, or not open to this user")
-            self._rate = capture.get(cv2.CAP_PROP_FPS)
-            while (grabbed := capture.read())[0]:
-                yield grabbed[1]
-            raise InputError(f"{self.label}: stopped giving frames")
-        finally:
-            capture.release()
-
-
-class NetworkStream(LiveSource):
-    def __init__(self, address: str, stop: Event, timeout: float) -> None:
-        super().__init__(stop, timeout)
-        scheme, _, rest = address.partition("://")
-        self.label, self._address = public_part(address), f"{scheme.lower()}://{rest}"
-        if scheme.lower() not in SCHEMES:
-            raise InputError(f"{self.label}: streams are read over {', '.join(SCHEMES)}")
-        # These may serve a recording, faster than it plays, of which no frame may be lost.
-        self.sender_waits = scheme.lower() in ("http", "https", "tcp")
-
-    def _images(self) -> Images:
-        import av
-        from av.video.reformatter import VideoReformatter
-
-        av.logging.set_level(None)  # FFmpeg's own messages quote addresses
-        rtsp_options = _RTSP_OPTIONS if self._address.startswith("rtsp") else {}
-        reformatter, to_bgr = VideoReformatter(), None
-        try:
-            with av.open(
-                self._address,
-                options=DECODER_OPTIONS,
-                container_options=_STREAM_OPTIONS | rtsp_options,
-                timeout=self._timeout + 1,  # ends this thread once the reader has given up
-            ) as container:
-                stream = picture_stream(container, self.label)
-                self._rate = float(stream.average_rate or stream.guessed_rate or 0)
-                for packet in _packets(stream):
-                    with suppress(av.InvalidDataError):  # the next keyframe mends a lost packet
-                        for frame in stream.decode(packet):
-                            raw = frame_pixels(frame, reformatter)
-                            to_bgr = to_bgr or ToBgr(raw.copy)
-                            yield to_bgr(raw)
-        except av.FFmpegError as error:  # not chained, for it quotes the address
-            raise InputError(f"{self.label}: cannot read this stream: {error.strerror}") from None
-        if to_bgr is None:
-            raise InputError(f"{self.label}: the stream holds no frames")
-
-
-def _packets(stream: Any) -> Iterator[Any]:
-    try:
-        yield from stream.container.demux(stream)
-    except OSError as error:
-        yield None  # empties the decoder
-        # A sender that stated no length ends by hanging up, which FFmpeg takes for a fault.
-        if error.errno != errno.EIO or (stream.container.size or 0) > 0:
-            raise
-
-
-def public_part(address: str) -> str:
-    """Scheme, host and port. Cameras take passwords and keys in every other part."""
-    scheme, _, rest = address.partition("://")
-    authority, tail = re.split(r"(?=[/?#]|\Z)", rest, maxsplit=1)
-    host = authority.rpartition("@")[2]
-    # With a later @, a password may hold a slash, and then what looks like the host is part of it.
-    is_host = "@" not in tail and re.fullmatch(r"([\w.-]*|\[[\w:.%]+\])(:\d+)?", host)
-    return f"{scheme}://{host if is_host else 'stream'}"
+    def _reconnecting(self, done: Event) -> Iterator[tuple[np.ndarray, float | None, int]]:
+        """The frames of one connection after another, each with the number of its connection."""
+        connection, pause = 0, _FIRST_PAUSE
+        while True:
+            first_heard, cause = None, "the sender hung up"
+            try:
+                with closing(self._images()) as images:
+                    for image, stated in images:
+                        if first_heard is None and connection:
+                            logger.warning("%s: connected again", self.label)
+                        first_heard, self._cause = first_heard or time.monotonic(), ""
+                        yield image, stated, connection
+            except InputError as error:
+                if self._is_recording or not (connection or first_heard):
+                    raise
+                cause = str(error).removeprefix(f"{self.label}: ")
+            if self._is_recording or done.is_set():
+                return
+            if first_heard:
+                connection, self._cause = connection + 1, cause
+                logger.warning("%s: %s; reconnecting", self.label, cause)
+                if time.monotonic() - first_heard > _LONGEST_PAUSE:
+                    pause = _FIRST_PAUSE
+            if done.wait(pause):
+                return
+            pause = min(2 * pause, _LONGEST_PAUSE, (self._timeout or math.inf) / 5)

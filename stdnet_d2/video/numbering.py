@@ -18,6 +18,7 @@ class Timeline(NamedTuple):
 
     times: np.ndarray  # rising, in the stream's time base
     numbers: np.ndarray  # the index of each
+    period: float  # the usual time between frames
     is_steady: bool  # no clock was set back, so a time names one frame
 
     @classmethod
@@ -29,17 +30,18 @@ class Timeline(NamedTuple):
         steps = np.diff(times)
         strays = np.abs(np.searchsorted(times, found) - np.arange(len(found))) > _REORDERING
         is_steady = bool(steps.all()) and (strays.sum() <= len(packets.breaks))
-        advance = np.ones(len(times), np.int64)
+        advance, period = np.ones(len(times), np.int64), 1.0
         if is_steady and len(steps):
             # A pause is no loss, so only gaps beside a sign of damage count.
             near = np.add.outer(packets.breaks, np.arange(-_REORDERING, _REORDERING))
             suspect = np.isin(np.arange(len(steps)), near)
-            suspect |= _has_fixed_rate(stream) or bool(near.size and packets.container == "mpegts")
+            if packets.container == "mpegts":
+                suspect |= _has_fixed_rate(stream) or bool(packets.breaks)
             period = _period(steps)
             advance[1:][suspect] = np.maximum(steps[suspect] / period + 0.4, 1)
             if (origin := packets.origin if origin is None else origin) is not None:
                 advance[0] += max(round((times[0] - origin) / period), 0)
-        return cls(times, advance.cumsum() - 1, is_steady)
+        return cls(times, advance.cumsum() - 1, period, is_steady)
 
     def number(self, time: int) -> int:
         return int(self.numbers[min(np.searchsorted(self.times, time), len(self.times) - 1)])
@@ -70,7 +72,8 @@ def numbered_frames(
         by_clock = int((frame.pts - known_time) / period + 0.4)
         troubled = bool(packets.breaks or damage)
         if packets.container in _BROADCAST:  # whose packets may be fields, not frames
-            return by_clock if troubled or _has_fixed_rate(stream) else by_count
+            is_jitter = not packets.timed and abs(by_clock - by_count) < 2  # FFmpeg guesses times
+            return by_clock if (troubled or _has_fixed_rate(stream)) and not is_jitter else by_count
         # Some decoders drop a damaged frame without a word.
         may_have_dropped = by_clock > by_count and stream.codec_context.name in ("h264", "hevc")
         if not ((troubled or may_have_dropped) and timeline().is_steady):
@@ -78,7 +81,9 @@ def numbered_frames(
         by_packets = timeline().number(frame.pts) - timeline().number(known_time)
         # Only the picture shows that bytes are missing, if the packets around them still fit.
         is_torn = frame.is_corrupt or (damage.spoilt and damage.spoilt[-1].stop > index)
-        return max(by_packets, by_clock) if is_torn and packets.container != "mov" else by_packets
+        if is_torn and packets.container != "mov":
+            return max(by_packets, round((frame.pts - known_time) / timeline().period))
+        return by_packets
 
     for frame in _decoded(packets, damage):
         number = index + 1

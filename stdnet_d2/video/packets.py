@@ -36,7 +36,9 @@ class Packets:
             if not self.timed:
                 latest = packet.pts = max(packet.dts or 0, latest + 1)
             time = packet.pts or 0
-            first = time if first is None else first
+            if first is None:
+                first = time
+                self.breaks += [0] * (not packet.is_keyframe and self._should_be_key(packet))
             if packet.is_keyframe and not self.count:
                 earliest = time  # what is shown before it needs frames that are not here
                 self.origin = first if self.breaks and first < time else None
@@ -45,6 +47,10 @@ class Packets:
             if earliest is not None and (packet.pts is None or time >= earliest):
                 self.count += 1
                 yield packet
+
+    def _should_be_key(self, packet: Any) -> bool:
+        entries = self.stream.index_entries if self.container == "mov" else ()
+        return len(entries) > 0 and entries[0].pos == packet.pos and entries[0].is_keyframe
 
     def _demuxed(self) -> Iterator[Any]:
         import av

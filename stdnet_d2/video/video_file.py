@@ -60,9 +60,13 @@ class VideoFile(FrameSource):
             return pixel_aspect(stream, next(self._decode(0))[1])
 
     def seconds(self, index: int) -> float:
-        if not (tick := self._tick):
-            return super().seconds(index)
-        return (self._timeline.time(index) - self._timeline.time(0)) * tick
+        steady = super().seconds(index)
+        if not self._tick:
+            return steady
+        first = int(self._timeline.numbers[0])
+        ticks = self._timeline.time(index) - self._timeline.time(first)
+        stated = ticks * self._tick + super().seconds(first)
+        return steady if abs(stated - steady) < 0.002 else stated  # some round to milliseconds
 
     def read(self, indices: Sequence[int] | None = None) -> NumberedFrames:
         from av.video.reformatter import VideoReformatter

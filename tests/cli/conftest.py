@@ -1,36 +1,46 @@
+import os
+import runpy
+import subprocess
+import sys
+import time
+from pathlib import Path
+
 import pytest
+
+STUB = str(Path(__file__).with_name("stub_model.py"))
 
 
 @pytest.fixture
 def stub_model(monkeypatch):
-    """Stands in for `VideoPredictor`. Its boxes' left edge is the frame's first pixel."""
-    import torch
-    from detectron2.structures import Boxes, Instances
-
-    class Stub:
-        classes = ("drone",)
-        boxes, frames = 1, 0
-
-        def on_frame(self, count):
-            pass
-
-        def reset(self):
-            pass
-
-        def __call__(self, image):
-            self.frames += 1
-            self.on_frame(self.frames)
-            left = float(image[0, 0, 0])
-            return Instances(
-                image.shape[:2],
-                pred_boxes=Boxes(torch.tensor([[left, 2, left + 4, 6]]).repeat(self.boxes, 1)),
-                scores=torch.full([self.boxes], 0.9),
-                pred_classes=torch.zeros(self.boxes, dtype=torch.int64),
-            )
-
-        def detect_video(self, images):
-            return map(self, images)
-
-    stub = Stub()
-    monkeypatch.setattr("stdnet_d2.engine.predictor.VideoPredictor", lambda *_, **__: stub)
+    stub = runpy.run_path(STUB)["Stub"]()
+    monkeypatch.setattr("stdnet_d2.cli.detect.load_pipeline", stub.load_pipeline)
     return stub
+
+
+@pytest.fixture
+def start_detect():
+    """Start `detect` with the stub in a process of its own."""
+    processes = []
+
+    def start(*arguments, **variables):
+        command = [sys.executable, STUB, "detect", *map(str, arguments)]
+        paths = os.pathsep.join([str(Path(STUB).parents[2]), *sys.path])
+        variables = os.environ | {"no_proxy": "*", "PYTHONPATH": paths} | variables
+        processes.append(subprocess.Popen(command, env=variables))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def wait_until():
+    def wait(condition):
+        deadline = time.monotonic() + 120
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
+    return wait

@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
+from ...data.results import note_path
 from ...errors import InputError
 from ...files import sync
 
@@ -47,33 +48,43 @@ class Outputs:
         """Whether this output is there, whole and unchanged, and was made by this recipe."""
         return any(receipt.recipe == _digest(recipe) for receipt in self._receipts_of(suffix))
 
-    def is_whole(self, suffix: str) -> bool:
-        return any(receipt.recipe != _UNFINISHED for receipt in self._receipts_of(suffix))
+    def publish(self, recipe: str | None = "") -> bool:
+        """Move the workspace's outputs into the folder, and tell whether they went.
 
-    def publish(self, recipe: str | None = "", made: Iterable[Path] | None = None) -> None:
-        """Move what was `made` in the workspace, or all of it, into the folder.
-
-        `recipe` stands for all that shaped it apart from the source; None marks it as unfinished.
+        `recipe` stands for all that shaped them apart from the source. None marks them as
+        unfinished, and then they do not replace whole ones.
         """
-        for path in sorted(made or self.workspace.iterdir(), key=lambda path: path.name[0] == "."):
-            if path.name.startswith("."):  # a writer's note on its output
-                path.replace(self.folder / path.name)
-                continue
-            suffix = path.name.removeprefix(self.name)
-            self.require_replaceable([suffix])
+        made = {p.name.removeprefix(self.name): p for p in self.workspace.glob("[!.]*")}
+        self.require_replaceable(made)
+        if recipe is None and any(
+            receipt.recipe != _UNFINISHED
+            for suffix in made
+            for receipt in self._receipts_of(suffix)
+        ):
+            return False
+        for suffix, path in made.items():
             for file in _files_of(path):
                 sync(file)
-            earlier = [receipt for receipt in self._receipts() if receipt.suffix == suffix]
+            earlier = {receipt for receipt in self._receipts() if receipt.suffix == suffix}
             how = _UNFINISHED if recipe is None else _digest(recipe)
             receipt = _Receipt(_checksum(path), self.source, how, suffix)
+            if (note := note_path(path)).exists():
+                sync(note)
+                note.replace(note_path(self.path(suffix)))
             # Both receipts hold while the files change places, so a kill blocks no later run.
             (self.records / "-".join(receipt)).touch()
             if self.path(suffix).is_dir():
                 self.path(suffix).rename(self.records / "replaced")
             path.replace(self.path(suffix))
             shutil.rmtree(self.records / "replaced", ignore_errors=True)
-            for outdated in set(earlier) - {receipt}:
+            for outdated in earlier - {receipt}:
                 (self.records / "-".join(outdated)).unlink()
+        return True
+
+    def discard_unfinished(self, suffix: str) -> None:
+        if any(receipt.recipe == _UNFINISHED for receipt in self._receipts_of(suffix)):
+            self.path(suffix).unlink()
+            note_path(self.path(suffix)).unlink(missing_ok=True)
 
     def require_replaceable(self, suffixes: Iterable[str]) -> None:
         for suffix in suffixes:

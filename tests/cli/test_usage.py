@@ -1,0 +1,60 @@
+import shlex
+
+import pytest
+
+import stdnet_d2
+from stdnet_d2.cli import COMMANDS, main
+
+
+@pytest.fixture
+def said(capsys):
+    def call(line):
+        with pytest.raises(SystemExit) as exit:
+            main(shlex.split(line))
+        return exit.value.code, "".join(capsys.readouterr())
+
+    return call
+
+
+def test_the_version(said):
+    assert said("--version") == (0, f"stdnet-d2 {stdnet_d2.__version__}\n")
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_help_has_an_example_that_parses(said, monkeypatch, command):
+    example = said(f"{command} --help")[1].split("example:")[1]
+    ran = []
+    monkeypatch.setattr(f"stdnet_d2.cli.{command}.run", ran.append)
+    main(shlex.split(example)[1:])
+    assert ran[0].command == command
+
+
+@pytest.mark.parametrize(
+    ("line", "ours"),
+    [
+        ("detect a.mp4 --conf 0.3", "--score-threshold"),
+        ("detect a.mp4 imgsz=1280", "--scale"),
+        ("detect a.mp4 --save_txt", "--format yolo"),
+        ("detect a.mp4 model=best.pth", "--model VALUE"),
+        ("train --data my --epochs=100", "--minutes"),
+        ("predict source=a.mp4", "stdnet-d2 detect"),
+    ],
+)
+def test_a_habit_from_yolo_is_answered(said, line, ours):
+    status, message = said(line)
+    assert status == 2 and ours in message
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "detect rtsp:/camera/main?password=secret",
+        "detect a.mp4 --render rtsp://me:secret@camera/main",
+        "detect a.mp4 --fps=rtsp://camera/secret",
+        "detect a.mp4 --fps 'rtsp://me:a\\secret@camera'",
+        "rtsp://me:secret@camera/main",
+    ],
+)
+def test_a_mistake_does_not_echo_a_password(said, line):
+    status, message = said(line)
+    assert status and "error" in message and "secret" not in message

@@ -45,14 +45,6 @@ def train(clips):
 
 
 @pytest.fixture(scope="session")
-def trained(train, tmp_path_factory):
-    """The output folder of a lite STDnet-ST that has really learnt the generated clips."""
-    # The lite recipe's regularisation is made for a schedule several times as long.
-    milder = "INPUT.COLOR_JITTER", 0.3, "SOLVER.WEIGHT_DECAY", 0.05
-    return train(tmp_path_factory.mktemp("trained"), "SOLVER.MAX_ITER", 1500, *milder)
-
-
-@pytest.fixture(scope="session")
 def val_frames(clips):
     from stdnet_d2.video.frame_files import open_frames
 

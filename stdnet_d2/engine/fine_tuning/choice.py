@@ -38,4 +38,4 @@ def best_weights(
     if names_them and carried.keys() == trained.keys():
         candidates.append(Candidate(START, carried, before))
     doubt = 100 * _OBJECTS_OF_DOUBT / judge.objects
-    return max(candidates, key=lambda each: each.verdict.merit - doubt * (each.name == START))
+    return max(candidates, key=lambda each: each.verdict.merit - doubt * (each.name != TRAINED))

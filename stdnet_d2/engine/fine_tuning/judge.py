@@ -21,6 +21,7 @@ from ..detector import pipeline_for
 from .hold_out import count_objects, labelled_frames, stretches
 
 _CONTEXT = 12  # frames on each side of a stretch, for motion and links
+_FEW_OBJECTS = 10  # to get past them, scoring may take twice its time
 _TRUSTED_OBJECTS = 30  # with this many, the fitted threshold counts as much as the model's own
 
 
@@ -75,7 +76,7 @@ class Judge:
         return Verdict(finding or 0.0, by_class, settings.threshold)
 
     def _detect(self, pipeline: Pipeline) -> list[list[Found]]:
-        deadline, found = time.monotonic() + self.seconds, []
+        started, found, objects = time.monotonic(), [], 0
         for video in self.dataset.videos:
             inputs = prepare(
                 _with_context(video),
@@ -85,7 +86,8 @@ class Judge:
                 name=video.name,
             )
             found.append(list(pipeline.detector(inputs, False)))
-            if time.monotonic() > deadline:
+            objects += count_objects([video])
+            if time.monotonic() - started > self.seconds * (2 if objects < _FEW_OBJECTS else 1):
                 break
         self.dataset = replace(self.dataset, videos=self.dataset.videos[: len(found)])
         self.seconds = np.inf

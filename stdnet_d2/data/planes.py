@@ -3,6 +3,7 @@
 There are no absolute levels in it, so a faint object looks much like a bright one, on any ground.
 """
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -18,7 +19,7 @@ MULTIPLE = 16  # planes are padded to this, at the right and bottom
 _BAND = 8  # rows of blocks of a still that are held as floats at once
 _SLIGHT_WARP = 0.03  # the rotation or zoom up to which `warp_slightly` is the quicker way
 _NEGLIGIBLE_SHIFT = 0.2  # px
-_LOOKAHEAD_PIXELS = 9_000_000  # larger frames are not held back: they would fill the memory
+LARGE_FRAME = 9_000_000  # pixels: only few frames larger than 4K fit the memory
 
 
 class Planes(NamedTuple):
@@ -77,7 +78,7 @@ class MomentWindow:
         grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
         pose = self._camera(grey)
         done = self.finish() if pose.cut else []
-        delay = 0 if self.live or grey.size > _LOOKAHEAD_PIXELS else self._near
+        delay = 0 if self.live or grey.size > LARGE_FRAME else self._near
         image = image.copy() if delay or self.colour else image  # the caller may fill it anew
         self._frames[self._count] = PosedFrame(self._count, image if self.colour else grey, pose)
         self._waiting.append((self._count, image))
@@ -100,17 +101,19 @@ class MomentWindow:
 
         references = [nearest(distance, i % 2 == 1) for i, distance in enumerate(self.distances)]
         moment = Moment(image, frames[at], references, frames.get(at - 1))
-        # Of the distant past, a frame now and then is enough.
-        oldest = at - self.distances[-1] - self._near
-        self._frames = {
-            position: frame
-            for position, frame in frames.items()
-            if position > at - self._near or (position > oldest and self._is_kept(frame))
-        }
+        self._frames = {p: frame for p, frame in frames.items() if self._is_kept(frame, at - p)}
         return moment
 
-    def _is_kept(self, frame: PosedFrame) -> bool:
-        return frame.position % self._near == 0 or frame.pose.cut
+    def _is_kept(self, frame: PosedFrame, age: int) -> bool:
+        """Of the distant past, a frame now and then is enough. Of large frames, of all the past."""
+        near, farthest = self._near, self.distances[-1]
+        if math.prod(frame.pixels.shape[:2]) > LARGE_FRAME:
+            spans = [(2, 1), (near, max(near // 3, 1)), (farthest, max(farthest // 2, 1))]
+        else:
+            spans = [(near, 1), (farthest + near, near)]
+        return any(
+            age < reach and (frame.position % step == 0 or frame.pose.cut) for reach, step in spans
+        )
 
 
 class PlaneWindow:

@@ -6,6 +6,7 @@ from itertools import chain, groupby, islice
 
 import numpy as np
 
+from ..data.planes import LARGE_FRAME
 from ..linking import FrameDetections
 from ..threads import ordered_map, usable_cores
 from .cell_maps import STRIDE, detections_in
@@ -15,7 +16,7 @@ from .settings import Settings
 # From (N, H, W, C) planes, and the threads that it may use, to (N, H / 4, W / 4, C') maps.
 Network = Callable[[np.ndarray, int], np.ndarray]
 
-_PIXELS_AT_ONCE = 9_000_000  # on a processor, over all threads. Larger frames go in strips.
+_PIXELS_AT_ONCE = LARGE_FRAME  # on a processor, over all threads. Larger frames go in strips.
 _OVERLAP = 192  # rows of a strip that only serve as context; more than the network sees
 _GPU_BATCH, _GPU_THREADS = 8, 8
 

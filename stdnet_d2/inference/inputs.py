@@ -3,11 +3,12 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 
 from ..data.motion import MotionHistory
-from ..data.planes import Moment, MomentWindow
+from ..data.planes import LARGE_FRAME, Moment, MomentWindow
 from ..errors import InputError
 from ..threads import ordered_map, read_ahead
 from .records import Detector, Frame, Prepared
@@ -36,10 +37,15 @@ def prepare(
 
     images = (
         (Frame(number, frame_size(image), image if keep_images else None), image)
-        for number, image in (numbered_frames if live else read_ahead(numbered_frames))
+        for number, image in (numbered_frames if live else _read_ahead(numbered_frames))
     )
     scaled = at_model_scale(images, settings, trial if detector else None, live, name)
     return _with_channels(scaled, settings, live)
+
+
+def _read_ahead(frames: Iterable[tuple[int, np.ndarray]]) -> Iterator[tuple[int, np.ndarray]]:
+    for large, run in groupby(frames, lambda given: given[1].size > 3 * LARGE_FRAME):
+        yield from run if large else read_ahead(run)
 
 
 def _with_channels(images: Images, settings: Settings, live: bool) -> Iterator[Prepared]:

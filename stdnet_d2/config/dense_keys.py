@@ -20,8 +20,11 @@ def add_dense_keys(cfg: CfgNode) -> None:
     # The share of real samples that are zoomed, and by up to which factor, in or out.
     samples.ZOOMED_FRACTION = 0.5
     samples.ZOOM = 1.4
-    # The score taught for a real object that does not move. Under 1, it ranks below what does.
+    # The score taught for a real object that does not move. Under 1, what stands and what is
+    # large rank below small things that move, as in generated scenes.
     samples.STANDING_SCORE = 1.0
+    # The share of the time that goes into new samples. Steps draw on the latest ones.
+    samples.LOADING_SHARE = 0.15
     # Also turn samples upside down and on their side.
     samples.ANY_ORIENTATION = False
     # Also swap dark for bright, and each colour for any other.

@@ -40,7 +40,7 @@ def test_objects_span_the_sizes_and_those_that_stand_teach_a_lower_score():
     sides = [max(s.box[2] - s.box[0], s.box[3] - s.box[1]) for s in found]
     scores = np.array([s.score for s in found])
     assert min(sides) <= 4 and max(sides) >= 32 and 6 < np.median(sides) < 20
-    assert (scores > 0.9).mean() > 0.4 and np.isclose(scores, STANDING_SCORE).mean() > 0.03
+    assert (scores > 0.75).mean() > 0.4 and np.isclose(scores, STANDING_SCORE).mean() > 0.03
 
 
 def test_the_objects_of_a_photo_keep_their_labels_as_the_camera_moves():

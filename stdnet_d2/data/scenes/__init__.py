@@ -3,8 +3,8 @@
 from .chance import Chance
 from .footage import write_scenes
 from .grounds import Photo
-from .objects import Crowd, Sighting
+from .objects import Crowd, Sighting, smallness
 from .scene import Scene
 from .sensor import Sensor
 
-__all__ = ["Chance", "Crowd", "Photo", "Scene", "Sensor", "Sighting", "write_scenes"]
+__all__ = ["Chance", "Crowd", "Photo", "Scene", "Sensor", "Sighting", "smallness", "write_scenes"]

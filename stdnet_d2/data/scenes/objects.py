@@ -15,7 +15,12 @@ _LEAST_SIDE = {"vehicle": 7, "walker": 7, "bird": 5, "craft": 6}  # px; below it
 _MARGIN = 40  # px around the view; an object that leaves it comes back on the other side
 _FINENESS = 2  # sprite pixels a frame pixel, so that turning and shifting do not blur
 # Only its look speaks for an object that never moves, and much else looks alike.
-STANDING_SCORE = 0.42
+STANDING_SCORE = 0.45
+
+
+def smallness(side: float) -> float:
+    """A factor of the score: of two things that move, the smaller is likelier to be sought."""
+    return float(np.interp(side, (20, 48), (1, 0.75)))
 
 
 class Sighting(NamedTuple):
@@ -37,8 +42,11 @@ class _Style:
         self.contrast = chance.magnitude(6, 160) if chance.happens(0.5) else chance.between(30, 170)
         self.polarity = chance.one_of([-1, 1, 0])
         self.colour = chance.one_of([0, 8, 25, 60])
+        if kind == "vehicle" and chance.happens(0.6):  # traffic, as a drone sees it
+            self.side, self.polarity = chance.between(11, 30), 0
+            self.contrast = chance.between(50, 150)
         self.speed = chance.magnitude(0.08, 8) if chance.happens(0.7) else chance.magnitude(4, 60)
-        self.standing = chance.one_of([0, 0, 0.15, 0.5] if kind != "vehicle" else [0, 0.4, 0.7])
+        self.standing = chance.one_of([0, 0, 0.15, 0.5] if kind != "vehicle" else [0.1, 0.5, 0.8])
         self.upright = chance.angle() if kind == "walker" and chance.happens(0.7) else None
         self.heading = chance.angle() if chance.happens(0.4) else None
         self.jitter = chance.one_of([0, 0, 0.02, 0.06, 0.15]) * (kind != "vehicle")
@@ -103,12 +111,12 @@ class _Object:
         return x, y, heading
 
     def score(self, time: float, span: tuple[float, float]) -> float:
-        """High if it moves by a fair part of its size within `span`, and lower if it is large."""
+        """The further it moves within `span`, the higher."""
         here = self.state(time)[:2]
         moved = max(math.dist(here, self.state(other)[:2]) for other in span)
-        shown = math.tanh(moved / (1 + 0.3 * self.sides.max()))
-        size = np.interp(self.sides.max(), (32, 80), (1, 0.65))
-        return float(size * (STANDING_SCORE + (1 - STANDING_SCORE) * shown))
+        side = self.sides.max()
+        score = np.interp(moved / (3 + side), (0, 0.4, 3), (STANDING_SCORE, 0.78, 1))
+        return float(score * smallness(side))
 
     def _clock(self, time: float) -> float:
         return min(max(time, self.moving[0]), self.moving[1])
@@ -120,7 +128,7 @@ class Crowd:
     def __init__(self, chance: Chance, ground: np.ndarray, most: float = 36) -> None:
         """`most` bounds their number, for each 200 × 200 px."""
         self.size = size = np.array(ground.shape[1::-1])
-        self.exposure = chance.one_of([0.02, 0.1, 0.3, 0.6])  # in frames
+        self.exposure = chance.one_of([0.02, 0.1, 0.3, 0.5, 0.8])  # in frames
         self.objects: list[_Object] = []
         kinds = int(chance.integers(1, 4))
         for _ in range(kinds):
@@ -164,7 +172,7 @@ class Crowd:
             angle = heading if thing.style.upright is None else thing.style.upright
             angle += math.atan2(view[1, 0], view[0, 0])
             moves = thing.moving[0] < time < thing.moving[1]
-            smear = min(thing.speed * self.exposure * moves, 24)
+            smear = min(thing.speed * self.exposure * moves, 30)
             blur = smear * np.array([math.cos(heading), math.sin(heading)])
             evidence = _draw(image, thing, time, centre, angle, blur)
             if span and evidence:

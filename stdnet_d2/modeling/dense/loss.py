@@ -40,7 +40,9 @@ def dense_losses(maps: Tensor, objects: Tensor) -> dict[str, Tensor]:
     logits = maps[..., 0]
     wanted = core * goal[..., 5] * (1 - _FIT_SHARE * misfit.detach().tanh())
     background = ~_in_ignored(x, y, objects) * torch.where(near, _RIM_WEIGHT * share, 1.0)
-    weight = torch.where(core, 2 * share, background) * (logits.sigmoid() - wanted).square()
+    # An object that teaches a low score would otherwise hardly be learnt.
+    foreground = 2 * share / goal[..., 5].clamp(min=0.25)
+    weight = torch.where(core, foreground, background) * (logits.sigmoid() - wanted).square()
     score = F.binary_cross_entropy_with_logits(logits, wanted, reduction="none")
 
     losses = {

@@ -67,7 +67,9 @@ class STDnetDense(nn.Module):
 
     def maps(self, planes: Tensor) -> Tensor:
         """(N, H, W, C) uint8 -> (N, 5 + classes, H / 4, W / 4)."""
-        planes = planes.to(self.device).float().sub_(ZERO).div_(PLANE_UNIT)
+        kind = self.device.type  # half precision holds every byte exactly
+        dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else torch.float32
+        planes = planes.to(self.device).to(dtype).sub_(ZERO).div_(PLANE_UNIT)
         return self.head(self.backbone(planes.permute(0, 3, 1, 2)))
 
     def forward(self, batched_inputs: Any) -> Any:

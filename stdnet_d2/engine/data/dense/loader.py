@@ -20,7 +20,6 @@ from .pool import SamplePool
 from .real import RealSamples
 from .sample import Sample
 
-_LOADING_SHARE = 0.15  # of the time; the loader makes as many new samples as fit in it
 _FIRST_FILL = 2000  # samples, before the first step
 _CHUNK = 16  # samples that a worker sends at once
 
@@ -53,7 +52,7 @@ def _start_worker(number: int) -> None:
 class DenseLoader:
     def __init__(self, cfg: CfgNode, dataset: Dataset | None) -> None:
         self.batch_size = cfg.SOLVER.IMS_PER_BATCH // comm.get_world_size()
-        self.pool = SamplePool(cfg)
+        self.pool, self.loading_share = SamplePool(cfg), cfg.INPUT.DENSE.LOADING_SHARE
         shown = self.batch_size * cfg.SOLVER.MAX_ITER
         self.first_fill = max(min(_FIRST_FILL, self.pool.capacity, shown // 16), 1)
         on_gpu = self.pool.device.type == "cuda"
@@ -71,7 +70,7 @@ class DenseLoader:
             self.pool.add(*next(chunks))
         started, loading = time.monotonic(), 0.0
         while True:
-            while loading < _LOADING_SHARE * ((now := time.monotonic()) - started):
+            while loading < self.loading_share * ((now := time.monotonic()) - started):
                 self.pool.add(*next(chunks))
                 loading += time.monotonic() - now
             yield self.pool.draw(self.batch_size)

@@ -8,7 +8,7 @@ import numpy as np
 from detectron2.config import CfgNode
 
 from ....data.planes import Moment, MomentWindow, aligned
-from ....data.scenes import Chance, Crowd, Photo, Sensor
+from ....data.scenes import Chance, Crowd, Photo, Sensor, smallness
 from ....modeling.dense.loss import IGNORED
 from ....structures import BoxTable, Video
 from ....video.frames import FrameSource
@@ -118,6 +118,7 @@ class RealSamples:
         if changes.STANDING_SCORE < 1 and any(times):
             shown = [_motion_shown(views, box) for box in objects[:, :4]]
             objects[:, 5] = np.interp(shown, (0.25, 0.75), (changes.STANDING_SCORE, 1))
+            objects[:, 5] *= [smallness(max(box[2:4] - box[:2])) for box in objects]
         objects = np.vstack([objects, self._alter(views, chance)])
         return sample_of(views[0], [views[time] for time in times], objects, self.side)
 

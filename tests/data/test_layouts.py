@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from stdnet_d2.data import ANY_CLASS, load_dataset
 from stdnet_d2.data.parsing.folders import video_names
@@ -92,6 +93,14 @@ def test_every_layout_puts_the_box_on_its_frame(make_files, case):
 )
 def test_frames_keep_the_numbers_in_their_names(names, indices):
     assert list(number_frames([Path(f"{name}.jpg") for name in names.split()])) == indices
+
+
+def test_videos_are_found_whatever_their_suffix(make_files):
+    root = make_files(FOLDER | {"videos/clip.mp4": 4, "annotations/stack.txt": ROW})
+    (root / "videos/clip.mp4").rename(root / "videos/clip.rec")
+    first, *rest = (Image.new("L", (64, 48), level) for level in range(3))
+    first.save(root / "videos/stack.tif", save_all=True, append_images=rest)
+    assert [len(video.frames.indices) for video in load_dataset(root).videos] == [4, 3]
 
 
 def test_frames_sort_by_number(make_files):

@@ -5,9 +5,10 @@ from types import ModuleType
 
 from ...errors import InputError
 from ...structures import Dataset
+from ...video.frame_files import subfolders
 from ..labelled_frames import with_labelled_frames
 from ..parsing.archives import unpacked
-from ..parsing.folders import SeveralSplits, subfolders
+from ..parsing.folders import SeveralSplits
 from . import coco, cvat, label_studio, mot, uavdt, video_folder, visdrone, voc, yolo
 
 # Layouts with telling folder names come before those that any JSON or XML file would match.

@@ -9,7 +9,7 @@ from pathlib import Path
 from ...video.frame_files import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from ...video.frames import FrameSource, ImageFiles
 from ...video.video_file import VideoFile
-from ..parsing.folders import files, locate, stays_near
+from ..parsing.folders import files, locate, stays_near, video_files
 
 
 class Media:
@@ -18,7 +18,7 @@ class Media:
     def __init__(self, roots: Sequence[Path], label_file: Path | None = None) -> None:
         self.roots = list(filter(isdir, dict.fromkeys(roots)))
         self.label_file = label_file
-        self._footage = {p.stem: p for r in reversed(self.roots) for p in files(r, *VIDEO_SUFFIXES)}
+        self._footage = {p.stem: p for r in reversed(self.roots) for p in video_files(r)}
         self._uses: Counter[str] = Counter()
         self._series: dict[Path, dict[str, dict[int, Path]]] = {}
 

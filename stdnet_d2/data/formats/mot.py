@@ -10,8 +10,9 @@ import numpy as np
 from ...errors import InputError
 from ...limits import MAX_SETTINGS_BYTES
 from ...structures import ANY_CLASS, ANY_OBJECT, BoxTable, Dataset, Video
+from ...video.frame_files import subfolders
 from ..parsing.box_rows import CLASS, SCORE, class_column, read_label_boxes
-from ..parsing.folders import find, frames_if_present, stays_near, subfolders
+from ..parsing.folders import find, frames_if_present, stays_near
 from ..parsing.text import read_class_names, read_text
 from ..parsing.values import frame_size, integer
 

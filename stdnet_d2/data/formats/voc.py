@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 
 from ...errors import InputError
 from ...structures import Dataset
-from ...video.frame_files import IMAGE_SUFFIXES, number_frames
+from ...video.frame_files import IMAGE_SUFFIXES, number_frames, subfolders
 from ...video.frames import ImageFiles
 from ..class_names import renumbered
 from ..parsing.folders import (
@@ -19,7 +19,6 @@ from ..parsing.folders import (
     files,
     find,
     starts_with,
-    subfolders,
     uniquely_named,
 )
 from ..parsing.shapes import around_box

@@ -10,7 +10,7 @@ import numpy as np
 from ...errors import InputError
 from ...structures import BoxTable, Dataset, Video
 from ...video.decoding import image_size
-from ...video.frame_files import IMAGE_SUFFIXES, number_frames
+from ...video.frame_files import IMAGE_SUFFIXES, number_frames, subfolders
 from ...video.frames import ImageFiles
 from ...video.video_file import VideoFile
 from ..labelled_frames import STATEMENT
@@ -23,7 +23,6 @@ from ..parsing.folders import (
     locate,
     starts_with,
     stays_near,
-    subfolders,
     uniquely_named,
 )
 from ..parsing.text import read_text

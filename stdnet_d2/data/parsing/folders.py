@@ -9,7 +9,14 @@ from pathlib import Path, PurePosixPath
 from ...errors import InputError
 from ...names import unique_names
 from ...structures import Video
-from ...video.frame_files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_in, open_frames
+from ...video.frame_files import (
+    IMAGE_SUFFIXES,
+    VIDEO_SUFFIXES,
+    files_in,
+    open_frames,
+    subfolders,
+    videos_in,
+)
 from ...video.frames import FrameSource
 
 SPLITS = ("train", "val", "valid", "validation", "test")
@@ -52,16 +59,18 @@ def locate(name: str, roots: Sequence[Path]) -> Path | None:
 def footage_near(folder: Path) -> list[Path]:
     """The video files in a folder of labels, or in videos/ there or one folder up."""
     places = (folder, find(folder, "videos"), find(Path(abspath(folder)).parent, "videos"))
-    return list(dict.fromkeys(video for p in places for video in files(p, *VIDEO_SUFFIXES)))
+    return list(dict.fromkeys(video for p in places for video in video_files(p)))
 
 
 def files(folder: Path, *suffixes: str) -> list[Path]:
     return files_in(folder, set(suffixes)) if folder.is_dir() else []
 
 
-def subfolders(folder: Path) -> list[Path]:
-    inside = folder.iterdir() if folder.is_dir() else ()
-    return sorted(p for p in inside if p.is_dir() and not p.name.startswith((".", "__MACOSX")))
+def video_files(folder: Path) -> list[Path]:
+    """In a folder made for videos, a file's content tells; elsewhere, its suffix."""
+    if folder.name.lower() in ("videos", "sequences") and folder.is_dir():
+        return videos_in(folder)
+    return files(folder, *VIDEO_SUFFIXES)
 
 
 def starts_with(path: Path, pattern: bytes) -> bool:
@@ -92,7 +101,10 @@ def annotated_videos(root: Path, media: str) -> Iterator[tuple[str, Path, FrameS
     """Pair annotations/<name>.txt with <media>/<name>. With no media at all, frames are None."""
     label_folder, folder = find(root, "annotations"), find(root, media)
     label_files = by_video_name(files(label_folder, ".txt", ".csv"))
-    videos = by_video_name([*files(folder, *VIDEO_SUFFIXES), *subfolders(folder)])
+    videos = by_video_name([*video_files(folder), *subfolders(folder)])
+    for stack in files(folder, *IMAGE_SUFFIXES):  # such as a TIFF of many pages
+        if stack.stem in label_files:
+            videos.setdefault(stack.stem, stack)
     for name, path in label_files.items():
         if videos and name not in videos:
             raise InputError(f"{path}: {folder} has no video or frame folder named {name!r}")

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from ...errors import InputError
 from ...structures import BoxTable, Dataset, Results
+from ...video.frame_files import subfolders
 from ..class_names import match_by_number, renumbered
 from ..formats import visdrone
 from ..parsing.archives import unpacked
-from ..parsing.folders import files, find, subfolders
+from ..parsing.folders import files, find
 from ..parsing.text import read_class_names, read_json
 from . import coco, cvat, rows, yolo
 from .notes import read_note

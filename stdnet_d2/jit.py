@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import cached_property, partial, update_wrapper
 from typing import Any
 
+_DEFAULTS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
 
 def jit(function: Callable | None = None, **options: Any) -> Any:
     """Use as `@jit` or `@jit(parallel=True)`. Such functions may call each other.
@@ -13,11 +15,17 @@ def jit(function: Callable | None = None, **options: Any) -> Any:
     return partial(jit, **options) if function is None else _Compiled(function, options)
 
 
+# For a function that makes no array: it compiles sooner, and counts no references.
+kernel = jit(_nrt=False)
+# The same, if only compiled code calls it.
+inner = jit(_nrt=False, no_cpython_wrapper=True)
+
+
 class _Compiled:
     def __init__(self, function: Callable, options: dict[str, Any]) -> None:
         update_wrapper(self, function)
         self.py_func = function
-        self.targetoptions = {"nogil": True, "error_model": "numpy", **options}
+        self.targetoptions = {**_DEFAULTS, **options}
 
     @cached_property
     def dispatcher(self) -> Any:

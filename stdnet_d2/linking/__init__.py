@@ -4,9 +4,7 @@
 """
 
 from .detections import FrameDetections
-from .tracks.linker import TrackLinker
-from .tracks.output import TrackedDetections
-from .tracks.state import Tracks
+from .tracks.live import TrackedDetections, TrackLinker, Tracks
 from .tubelets.linker import History, TubeletLinker
 from .video import TubeletVideoLinker, VideoLinker
 

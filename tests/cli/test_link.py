@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from stdnet_d2.cli import main
-from stdnet_d2.data import read_results
+from stdnet_d2.data import BoxTable, Video, read_results, write_results
 
 
 def run(*arguments):
@@ -35,13 +35,14 @@ def test_tubelets_raise_spotnets_ap50_by_about_half_a_point(shared_data, tmp_pat
     assert scores["AP50"] - 79.0964 == pytest.approx(0.5, abs=0.1)
 
 
-def test_tracks_gain_over_twice_as_much_on_spotnet(shared_data, tmp_path):
+def test_tracks_meet_their_targets_on_spotnet(shared_data, tmp_path):
     run("link", shared_data / "uavdt-spotnet", "--output", tmp_path / "linked")
     scores = evaluate(
         shared_data / "uavdt", tmp_path / "linked", tmp_path, "--subset", "--class-agnostic"
     )
-    assert scores["AP50"] >= 80.2 and scores["AP50xs"] >= 21.25
-    assert scores["AP"] > 52.38  # the tubelets'; too much smoothing shows here first
+    floors = {"AP": 53.04, "AP50": 80.71, "APxs": 9.11, "AP50xs": 23.63, "HOTA": 64.5, "IDF1": 80}
+    assert all(scores[key] >= floor for key, floor in floors.items()), scores
+    assert scores["IDSW"] < 48
 
 
 @pytest.fixture
@@ -53,11 +54,25 @@ def gap(tmp_path):
 
 
 @pytest.mark.parametrize("format", ["mot", "coco"])
-def test_tracks_are_the_default_and_classes_may_vote(gap, tmp_path, format):
-    run("link", gap, "--output", tmp_path / "linked", "--class-agnostic", "--format", format)
+def test_tracks_are_the_default_and_a_flickering_class_splits_none(gap, tmp_path, format):
+    run("link", gap, "--output", tmp_path / "linked", "--format", format)
     linked = read_results(tmp_path / "linked")["v"]
     assert linked.xywh[:, 0].tolist() == [3 * t for t in range(1, 8)]
     assert (set(linked.track), set(linked.class_id)) == ({1}, {0})
+
+
+def test_class_names_and_the_rate_are_kept(tmp_path):
+    boxes = BoxTable.of(range(5), [[0, 0, 8, 8]] * 5, 1, 0.8)
+    write_results(tmp_path / "found", Video("v", boxes), ["bird", "drone"], fps=5)
+    run("link", tmp_path / "found", "--output", tmp_path / "linked")
+    linked = read_results(tmp_path / "linked")
+    assert (linked.classes, linked.fps) == (("bird", "drone"), {"v": 5})
+    assert set(linked["v"].class_id) == set(linked["v"].track) == {1}
+
+
+def test_live_gives_an_id_only_once_the_past_has_proved_the_track(gap, tmp_path):
+    run("link", gap, "--output", tmp_path / "linked", "--live", "--fps", 5)
+    assert read_results(tmp_path / "linked")["v"].track[[0, -1]].tolist() == [-1, 1]
 
 
 def test_results_from_elsewhere_are_not_replaced(gap, tmp_path):
@@ -87,7 +102,10 @@ def test_no_box_is_made_for_a_frame_that_the_dataset_lacks(gap, tmp_path):
     assert set(read_results(tmp_path / "linked")["v"].frame) == {0, 1, 2, 3, 5, 6}
 
 
-@pytest.mark.parametrize("flags", [("--method", "tracks", "--length", 6), ("--length", 0)])
-def test_a_length_that_cannot_apply_is_refused(gap, tmp_path, flags):
-    with pytest.raises(SystemExit, match="--length"):
+@pytest.mark.parametrize(
+    "flags",
+    [("--length", 6, "--method", "tracks"), ("--length", 0), ("--fps", 0), ("--threshold", 2)],
+)
+def test_a_setting_that_cannot_apply_is_refused(gap, tmp_path, flags):
+    with pytest.raises(SystemExit, match=flags[0]):
         run("link", gap, "--output", tmp_path / "linked", *flags)

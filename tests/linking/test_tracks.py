@@ -1,217 +1,299 @@
+import subprocess
+import sys
+import tracemalloc
+
 import numpy as np
 import pytest
 
-from stdnet_d2.data import BoxTable
-from stdnet_d2.linking import FrameDetections, TrackLinker, Tracks
+from stdnet_d2.boxes import centres
+from stdnet_d2.linking import FrameDetections, TrackLinker, Tracks, VideoLinker
 from stdnet_d2.linking.saved import track_table
-from stdnet_d2.linking.tracks.filtering import MAX_MISSED
-from stdnet_d2.linking.tracks.output import MAX_BRIDGED
+from stdnet_d2.linking.tracks import recorded
+from stdnet_d2.structures import BoxTable
+
+SIZE = (1280, 720)
+both_ways = pytest.mark.parametrize("live", [False, True])
 
 
-def frame(centres=(), side=8.0, score=0.9, class_id=0, regions=None):
-    centres = np.array(centres, float).reshape(-1, 2)
-    boxes, count = np.hstack([centres - side / 2, centres + side / 2]), len(centres)
+def frame(places=(), side=8.0, score=0.9, class_id=0, regions=None):
+    places = np.array(places, float).reshape(-1, 2)
+    boxes, count = np.hstack([places - side / 2, places + side / 2]), len(places)
     return FrameDetections(boxes, np.full(count, score), np.full(count, class_id), regions)
 
 
-def link(frames, size=None, per_class=True):
-    linker, tracks, results = TrackLinker(per_class), Tracks(), []
-    for detections in frames:
-        linked, tracks = linker.step(detections, tracks, size=size)
-        results.append(linked)
-    return results
+def link(frames, live=False, fps=30, size=SIZE, extras=None, **settings):
+    """A table for each frame. `extras` holds further arguments of `push`, by frame."""
+    linker, linked = VideoLinker(0.4, fps, live, **settings), []
+    for t, found in enumerate(frames):
+        done = linker.push(t, found, **{"size": size, **(extras or {}).get(t, {})})
+        assert not live or [index for index, _ in done] == [t]
+        linked += done
+    linked += linker.finish()
+    assert [index for index, _ in linked] == list(range(t + 1))
+    return [table for _, table in linked]
 
 
-def centres_of(linked):
-    return (linked.boxes[:, :2] + linked.boxes[:, 2:]) / 2
+def ids_in(tables):
+    return set(BoxTable.concat(tables).track.tolist()) - {-1}
 
 
 def busy_video(rng, length=60):
-    """Objects that drift over the border and are missed at times, among false alarms."""
-    place, speed = rng.uniform(0, 200, (12, 2)), rng.normal(0, 3, (12, 2))
+    """Objects that swing over the border and are hidden at times, among false alarms."""
+    middle, phase = rng.uniform(0, 300, (12, 2)), rng.uniform(0, 7, (12, 2))
     for t in range(length):
-        seen = (place + t * speed)[rng.random(12) < 0.8 * (t % 17 != 5)]
-        centres = np.vstack([seen, rng.uniform(0, 200, (rng.integers(3), 2))])
-        boxes = (frame(centres).boxes + rng.normal(0, 0.7, (len(centres), 4))).clip(0, 200)
+        is_seen = (rng.random(12) < 0.8 * (t % 17 != 5)) & (np.sin(t / 25 + phase[:, 0]) < 0.8)
+        seen = (middle + 60 * np.sin(t / 30 + phase))[is_seen]
+        places = np.vstack([seen, rng.uniform(0, 300, (rng.integers(3), 2))])
+        boxes = (frame(places).boxes + rng.normal(0, 0.7, (len(places), 4))).clip(0, 300)
         boxes = boxes[(boxes[:, 2:] > boxes[:, :2]).all(axis=1)]
         yield FrameDetections(boxes, rng.random(len(boxes)), rng.integers(1, 3, len(boxes)))
 
 
+@pytest.fixture
+def short_window(monkeypatch):
+    monkeypatch.setattr(recorded, "MOST_WAITING", 50)
+
+
+@both_ways
 @pytest.mark.parametrize("per_class", [True, False])
-@pytest.mark.parametrize("seed", range(8))
-def test_every_detection_stays_and_all_output_is_valid(seed, per_class):
-    frames, known = list(busy_video(np.random.default_rng(seed))), set()
-    for found, linked in zip(frames, link(frames, (200, 200), per_class), strict=True):
-        count, ids = len(found.scores), linked.ids.tolist()
-        assert np.abs(linked.boxes[:count] - found.boxes).max(initial=0) < 2
-        assert linked.boxes.min(initial=0) > -1e-9 and linked.boxes.max(initial=0) < 200 + 1e-9
-        assert (linked.boxes[:, 2:] > linked.boxes[:, :2]).all()
-        assert ((linked.scores >= 0) & (linked.scores <= 1)).all()
-        assert set(linked.classes) <= {1, 2}
-        assert not per_class or (linked.classes[:count] == found.classes).all()
-        assert len(set(ids)) == len(ids) and known >= set(ids[count:])
-        known |= set(ids)
-    assert known == set(range(1, len(known) + 1))
+@pytest.mark.parametrize("seed", range(4))
+def test_every_detection_stays_and_all_output_is_valid(seed, per_class, live, short_window):
+    frames = list(busy_video(np.random.default_rng(seed), 250))
+    tables = link(frames, live, 5, (300, 300), per_class=per_class)
+    for found, linked in zip(frames, tables, strict=True):
+        count, ids = len(found.scores), linked.track[linked.track >= 0]
+        assert np.abs(linked.xyxy[:count] - found.boxes).max(initial=0) < 4
+        assert linked.xyxy.min(initial=0) > -1e-9 and linked.xyxy.max(initial=0) < 300 + 1e-9
+        assert (linked.xywh[:, 2:] > 0).all() and ((linked.score >= 0) & (linked.score <= 1)).all()
+        assert not per_class or (linked.class_id[:count] == found.classes).all()
+        assert len(set(ids)) == len(ids)
+    known, rows = ids_in(tables), BoxTable.concat(tables)
+    assert known == set(range(1, len(known) + 1)) and len(known) > 5
+    assert live or all(len(set(rows.class_id[rows.track == i])) == 1 for i in known)
 
 
 def test_a_step_changes_neither_its_input_nor_earlier_results():
     frames = list(busy_video(np.random.default_rng(0)))
-    linker, tracks = TrackLinker(per_class=False), Tracks()
-    for found, expected in zip(frames, link(frames, per_class=False), strict=True):
-        spoilt, _ = linker.step(found, tracks)
-        linked, tracks = linker.step(found, tracks)
-        np.testing.assert_equal(tuple(linked), tuple(expected))
+    linker, tracks = TrackLinker(False, 0.4), Tracks()
+    for found, expected in zip(frames, link(frames, live=True), strict=True):
+        spoilt, _ = linker.step(found, tracks, size=SIZE)
+        linked, tracks = linker.step(found, tracks, size=SIZE)
+        np.testing.assert_equal(vars(linked.as_table(expected.frame[:1].sum())), vars(expected))
         for column in (*spoilt, *linked):
             column[:] = 0
 
 
-def test_saved_results_do_not_depend_on_later_frames():
+def test_saved_results_linked_live_do_not_depend_on_later_frames():
     frames = busy_video(np.random.default_rng(1))
-    table = BoxTable.concat(
-        [
-            BoxTable.of(
-                t, np.hstack([f.boxes[:, :2], f.boxes[:, 2:] - f.boxes[:, :2]]), 0, f.scores
-            )
-            for t, f in enumerate(frames)
-        ]
-    )
-    whole, start = (track_table(table[table.frame < end], TrackLinker()) for end in (60, 30))
+    found = [f._replace(scores=f.scores * (0.6 if t < 30 else 1)) for t, f in enumerate(frames)]
+    table = BoxTable.concat([f.as_table(t) for t, f in enumerate(found)])
+    whole, start = (track_table(table[table.frame < end], live=True) for end in (60, 30))
     np.testing.assert_equal(vars(whole[whole.frame < 30]), vars(start))
+    assert start.track.max() > 0
 
 
-@pytest.mark.parametrize(("side", "speed"), [(4, 0), (4, 6), (4, 20), (8, 30), (16, 24)])
-def test_a_box_that_moves_more_than_its_size_keeps_its_id(side, speed):
+@both_ways
+@pytest.mark.parametrize(("side", "speed"), [(4, 0), (4, 6), (4, 40), (8, 70), (12, 100)])
+def test_a_box_that_moves_many_times_its_size_keeps_its_id(side, speed, live):
     rng = np.random.default_rng(0)
-    path = [rng.normal((speed * t, 50), 0.7) for t in range(30)]
-    results = link(frame(centre, side + rng.uniform(-1, 1)) for centre in path)
-    assert [linked.ids.tolist() for linked in results] == [[1]] * 30
+    path = [rng.normal((20 + speed * t, 50), 0.7) for t in range(12)]
+    tables = link((frame(place, side + rng.uniform(-1, 1)) for place in path), live)
+    assert all(table.track.tolist() == [1] for table in tables[4 * live :])
 
 
+@both_ways
+def test_a_shuttlecock_keeps_its_id_through_each_stroke(live):
+    rng, place, frames = np.random.default_rng(0), np.array([300.0, 400]), []
+    for t in range(200):
+        if t % 25 == 0:
+            velocity = np.array([90.0 if t % 50 == 0 else -90.0, -25])
+        velocity = 0.88 * velocity + [0, 1.5]
+        place += velocity
+        places = np.vstack([place, rng.uniform(0, 720, (3, 2))])
+        frames.append(frame(places, 12, [0.8 * (t % 9 != 4), 0.2, 0.15, 0.1]))
+    tables = link(frames, live)
+    assert ids_in(tables) == {1} and sum(table.track[0] == 1 for table in tables) > 165
+
+
+@both_ways
 @pytest.mark.parametrize("hidden", [(), (10,), (9, 10, 11)])
-def test_crossing_objects_keep_their_ids(hidden):
-    paths = [[(5 * t, 50 + t), (100 - 5 * t, 70 - t)] for t in range(21)]
-    results = link(frame(both[:1] if t in hidden else both) for t, both in enumerate(paths))
-    assert results[-1].ids.tolist() == [1, 2]
+def test_crossing_objects_keep_their_ids(hidden, live):
+    paths = [[(20 + 5 * t, 50 + t), (120 - 5 * t, 70 - t)] for t in range(21)]
+    tables = link((frame(both[:1] if t in hidden else both) for t, both in enumerate(paths)), live)
+    assert tables[-1].track.tolist() == tables[6].track.tolist() and ids_in(tables) == {1, 2}
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_ids_survive_a_shaking_camera(seed):
+@both_ways
+@pytest.mark.parametrize("seed", range(3))
+def test_ids_survive_a_shaking_camera_that_nobody_measured(seed, live):
     rng = np.random.default_rng(seed)
-    place = np.mgrid[:4, :5].reshape(2, -1).T * 60 + rng.uniform(0, 40, (20, 2))
+    place = np.mgrid[1:5, 1:6].reshape(2, -1).T * 60 + rng.uniform(0, 40, (20, 2))
     speed = rng.normal(0, 0.3, (20, 2))
-    results = link(frame(place + t * speed + rng.uniform(-12, 12, 2), 6) for t in range(30))
-    assert all(linked.ids.tolist() == list(range(1, 21)) for linked in results)
+    shaken = (frame(place + t * speed + rng.uniform(-12, 12, 2), 6) for t in range(30))
+    tables = link(shaken, live)[5:]
+    assert len(ids_in(tables)) == 20 and len({tuple(table.track) for table in tables}) == 1
 
 
-def test_a_missed_track_follows_the_camera():
-    place = np.array([[0, 0], [90, 10], [30, 120], [200, 70], [150, 160]])
-    last = link([frame(place)] * 5 + [frame(place[:4] + np.array([25, -15]))])[-1]
-    assert centres_of(last)[4] == pytest.approx([175, 145])
+@both_ways
+def test_a_measured_camera_carries_tracks_and_the_boxes_in_their_gaps(live):
+    rng, places = np.random.default_rng(0), np.array([[600.0, 300], [620, 300], [640, 300]])
+    frames, extras, truth = [], {}, []
+    for t in range(30):
+        turn = rng.normal(0, 0.03)
+        camera = np.c_[[[1, -turn], [turn, 1]], rng.normal(0, 25, 2)]
+        places, extras[t] = places @ camera[:, :2].T + camera[:, 2], {"camera": camera}
+        frames.append(frame(places[: 2 if t == 20 else 3]))
+        truth.append(places)
+    tables = link(frames, live, extras=extras)
+    assert len({tuple(table.track) for table in tables[5:]}) == 1
+    assert centres(tables[20].xywh) == pytest.approx(truth[20], abs=0.1)
 
 
 def test_correlation_decides_between_equal_candidates():
-    linker, regions = TrackLinker(), np.array([0, 1, -1])
-    _, tracks = linker.step(frame([(50, 45), (50, 55), (200, 0)], regions=regions), Tracks())
-    after = frame([(45, 50), (55, 50), (201, 0)], regions=regions)
-    for correlation, ids in ((np.eye(2), [1, 2, 3]), (1 - np.eye(2), [2, 1, 3])):
+    linker, tracks, regions = TrackLinker(), Tracks(), np.array([0, 1, -1])
+    for _ in range(9):
+        linked, tracks = linker.step(frame([(50, 47), (50, 53), (200, 9)], regions=regions), tracks)
+    after, (a, b, c) = frame([(47, 50), (53, 50), (201, 9)], regions=regions), linked.ids
+    for correlation, ids in ((np.eye(2), [a, b, c]), (1 - np.eye(2), [b, a, c])):
         assert linker.step(after, tracks, correlation)[0].ids.tolist() == ids
-    regionless = frame([(201, 0)], regions=np.array([-1]))
-    assert linker.step(regionless, tracks, np.zeros((2, 0)))[0].ids.tolist() == [3]
 
 
-def test_a_gap_is_bridged_with_fading_predicted_boxes():
-    results = link(frame(() if 10 <= t < 16 else (3 * t, 50)) for t in range(17))
-    bridged = results[10 : 10 + MAX_BRIDGED]
-    for t, linked in enumerate(bridged, 10):
-        assert linked.ids.tolist() == [1] and centres_of(linked)[0] == pytest.approx([3 * t, 50])
-    assert (np.diff([linked.scores[0] for linked in [results[9], *bridged]]) < 0).all()
-    assert not any(len(linked.ids) for linked in results[10 + MAX_BRIDGED : 16])
-    assert results[16].ids.tolist() == [1]
+@pytest.mark.parametrize(("live", "hidden"), [(True, 25), (False, 25), (False, 80)])
+def test_an_object_is_recovered_after_an_occlusion(live, hidden):
+    path = [(20 + 3 * t, 50) for t in range(hidden + 60)]
+    tables = link((frame(() if 30 <= t < 30 + hidden else p) for t, p in enumerate(path)), live)
+    assert ids_in(tables) == {1} and tables[30 + hidden].track.tolist() == [1]
+    filled = BoxTable.concat(tables[30 : 30 + hidden])
+    assert len(filled) == (3 if live else hidden) and (filled.score < tables[29].score).all()
+    assert centres(filled.xywh) == pytest.approx(np.array(path)[filled.frame], abs=0.2)
 
 
-def test_neither_a_flash_nor_an_object_that_left_is_bridged():
-    assert not len(link([frame((50, 50)), frame()])[1].ids)
-    leaving = [frame((70 + 6 * t, 50)) for t in range(5)] + [frame()]
-    assert not len(link(leaving, size=(99, 99))[-1].ids)
+@both_ways
+def test_neither_a_flash_nor_an_object_that_left_is_bridged(live):
+    assert not len(link([frame((50, 50)), frame()], live)[1])
+    leaving = [frame((46 + 6 * t, 50)) for t in range(9)] + [frame()]
+    assert not len(link(leaving, live, size=(99, 99))[-1])
 
 
-def test_a_cut_leaves_no_lasting_ghosts():
-    before, after = frame([(20, 20), (60, 30), (30, 80)]), frame((300, 300))
-    results = link([before] * 20 + [after] * (MAX_MISSED + 1) + [before])
-    assert all(linked.ids.tolist() == [4] for linked in results[20 + MAX_BRIDGED : -1])
-    assert results[-1].ids[:3].tolist() == [5, 6, 7]
+@both_ways
+@pytest.mark.parametrize("change", [{"cut": True}, {"size": (999, 720)}])
+def test_nothing_crosses_a_cut_or_a_change_of_size(live, change):
+    frames = [frame([(20, 20), (90, 90)])] * 20 + [frame((20, 20))] * 20
+    extras = {t: change for t in (range(20, 40) if "size" in change else [20])}
+    tables = link(frames, live, extras=extras)
+    assert (ids_in(tables[:20]), ids_in(tables[20:])) == ({1, 2}, {3})
+    assert all(len(table) == 1 for table in tables[20:])
 
 
-def test_a_new_frame_size_ends_all_tracks_and_reuses_no_id():
-    linker, tracks = TrackLinker(), Tracks()
-    for size in [(100, 100)] * 5 + [(120, 100)]:
-        linked, tracks = linker.step(frame([(20, 20), (70, 70)]), tracks, size=size)
-    assert linked.ids.tolist() == [3, 4] and linked.scores.tolist() == [0.9, 0.9]
-
-
-def test_memory_is_bounded():
-    rng, linker, tracks = np.random.default_rng(0), TrackLinker(per_class=False), Tracks()
-    for _ in range(1000):
-        _, tracks = linker.step(frame(rng.uniform(0, 1000, (20, 2))), tracks)
-        assert len(tracks.records) == len(tracks.votes) <= 20 * (MAX_MISSED + 1)
-    assert tracks.last_id > 10_000
-
-
-def test_a_still_image_is_unchanged_and_confident_objects_stay_confident():
-    still = frame([(20, 20), (70, 70)], score=0.55)
-    np.testing.assert_equal(tuple(link([still])[0][:3]), tuple(still[:3]))
-    hovering = link([frame()] + [frame((20, 20), score=0.7)] * 200)[1:]
-    assert min(linked.scores[0] for linked in hovering) > 0.5
-
-
-def test_scores_follow_the_track():
-    dip = link(frame((2 * t, 0), score=0.1 if t == 9 else 0.9) for t in range(10))[-1]
-    spike = link(frame((2 * t, 0), score=0.9 if t == 9 else 0.1) for t in range(10))[-1]
-    assert spike.scores[0] < 0.5 < dip.scores[0]
-    still, moving = link(frame([(0, 0), (2 * t, 99)]) for t in range(10))[-1].scores
-    assert still < moving
-
-
-def test_smoothing_removes_jitter_and_keeps_up_with_growth():
+@both_ways
+def test_a_minute_of_noise_and_flickering_clutter_confirms_no_track(live):
     rng = np.random.default_rng(0)
-    truth = np.array([frame((2 * t, 50), 12).boxes for t in range(200)])
+    clutter = rng.uniform(0, 720, (5, 2))
+    places = (np.vstack([clutter, rng.uniform(0, 720, (10, 2))]) for _ in range(1800))
+    frames = [frame(p, score=(0.05 + rng.exponential(0.08, 15)).clip(0, 1)) for p in places]
+    assert sum((found.scores > 0.4).sum() for found in frames) > 200
+    assert not ids_in(link(frames, live))
+
+
+def test_a_sliding_window_gives_what_the_whole_video_does(monkeypatch):
+    def is_hidden(t, k):
+        return (t + 31 * k) % 97 < 18
+
+    frames = [
+        frame([(20 + 2 * t, 50 * k) for k in range(1, 6) if not is_hidden(t, k)])
+        for t in range(400)
+    ]
+    whole = BoxTable.concat(link(frames, fps=7))
+    monkeypatch.setattr(recorded, "MOST_WAITING", 50)
+    slid = BoxTable.concat(link(frames, fps=7))
+    assert set(whole.track) == {1, 2, 3, 4, 5}
+    whole, slid = (rows[np.lexsort((rows.track, rows.frame))] for rows in (whole, slid))
+    assert slid.track.tolist() == whole.track.tolist()
+    assert slid.xywh == pytest.approx(whole.xywh)
+
+
+@both_ways
+def test_memory_is_bounded(live, short_window):
+    rng, linker, held = np.random.default_rng(0), VideoLinker(0.4, 5, live), []
+    link([frame((9, 9))] * 3, live)  # loads the compiled code
+    tracemalloc.start()
+    for t in range(900):
+        linker.push(t, frame(rng.uniform(0, 720, (20, 2))), SIZE)
+        held.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert max(held[600:]) < 1.5 * max(held[:300]) + 100_000
+
+
+def test_a_still_image_keeps_its_boxes_and_needs_no_compiler():
+    (table,) = link([frame([(20, 20), (70, 70)], score=[0.3, 0.55])])
+    assert (table.score.tolist(), table.track.tolist()) == ([0.3, 0.55], [-1, 1])
+    program = (
+        "import sys, numpy; from stdnet_d2.linking import *; linker = VideoLinker(0.4, 30, False);"
+        "linker.push(0, FrameDetections(numpy.ones((1, 4)), [1], [0]), None);"
+        "assert linker.finish() and 'numba' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@both_ways
+def test_scores_follow_the_track(live):
+    dip = link((frame((2 * t, 9), score=0.2 if t == 9 else 0.9) for t in range(19)), live)[9]
+    spike = link((frame((2 * t, 9), score=0.9 if t == 9 else 0.2) for t in range(19)), live)[9]
+    assert spike.score[0] < 0.5 < dip.score[0]
+    steady, flash = link([frame((9, 9))] * 9 + [frame([(9, 9), (500, 500)])], live)[-1].score
+    assert flash < 0.7 * steady
+
+
+@both_ways
+def test_smoothing_removes_jitter_and_keeps_up_with_growth(live):
+    rng = np.random.default_rng(0)
+    truth = np.array([frame((20 + 2 * t, 50), 12).boxes[0] for t in range(200)])
     noisy = truth + rng.normal(0, 0.7, truth.shape)
-    results = link(frame((0, 0))._replace(boxes=boxes) for boxes in noisy)
-    smooth = np.array([linked.boxes for linked in results])
+    smooth = BoxTable.concat(link((frame((0, 0))._replace(boxes=box) for box in noisy), live)).xyxy
     assert np.abs(smooth - truth).mean() < 0.8 * np.abs(noisy - truth).mean()
     nearing = [frame((99, 99), 8 * 1.1**t) for t in range(30)]
-    last = link(nearing)[-1]
-    assert last.ids.tolist() == [1] and np.abs(last.boxes - nearing[-1].boxes).max() < 1.01
+    last = link(nearing, live)[-1]
+    assert last.track.tolist() == [1] and np.abs(last.xyxy - nearing[-1].boxes).max() < 2
 
 
-def test_competing_classes_vote_and_others_keep_apart():
-    votes = [(2, 0.3), (1, 0.9), (2, 0.3), (0, 0.8), (2, 0.4)]
-    frames = [frame((20, 20), score=score, class_id=class_id) for class_id, score in votes]
-    voted = [(linked.ids[0], linked.classes[0]) for linked in link(frames, per_class=False)]
-    assert voted == [(1, 2), (1, 1), (1, 1), (1, 1), (1, 2)]
-    assert [linked.ids[0] for linked in link(frames)] == [1, 2, 1, 3, 1]
+def test_a_track_is_named_as_a_whole_and_a_split_vote_is_unclear():
+    frames = [frame([(20, 20), (90, 90)], class_id=[2 + (t < 6), t % 2]) for t in range(30)]
+    tables = link(frames, unclear_class=7)
+    assert ids_in(tables) == {1, 2} and all(table.class_id.tolist() == [2, 7] for table in tables)
+    tables = link(frames, live=True, unclear_class=7)
+    assert [tables[t].class_id.tolist() for t in (5, 29)] == [[3, 7], [2, 7]]
+    assert len(ids_in(link(frames, per_class=True))) > 2
 
 
+@both_ways
+@pytest.mark.filterwarnings("ignore:invalid value")
 @pytest.mark.parametrize("odd", [0.0, 1e30, np.inf, np.nan])
-def test_a_broken_box_does_not_disturb_the_others(odd):
-    frames = [frame([(0, 0), (20 + t, 20)]) for t in range(6)]
+def test_a_broken_box_does_not_disturb_the_others(odd, live):
+    frames = [frame([(0, 0), (200 + t, 20)]) for t in range(12)]
     for found in frames:
         found.boxes[0] = odd
-    assert all(linked.ids[1] == 2 for linked in link(frames))
+    rows = BoxTable.concat([table[1:2] for table in link(frames, live)[5:]])
+    assert len(set(rows.track) - {-1}) == 1 and rows.xywh[:, 0] == pytest.approx(
+        rows.frame + 196, abs=0.1
+    )
 
 
 @pytest.mark.parametrize("stride", [1, 5])
-def test_saved_results_are_bridged_on_their_own_frames_and_not_past_the_last(stride):
+def test_saved_results_are_filled_on_their_own_frames_and_not_past_the_last(stride):
     steps = np.array([0, 1, 2, 3, 4, 6, 7])
-    table = BoxTable.of(steps * stride + 2, [[3 * t, 0, 8, 8] for t in steps], 10**9, 0.9)
-    tracked = track_table(table, TrackLinker(per_class=False))
-    assert tracked.frame.tolist() == [t * stride + 2 for t in range(8)]
+    table = BoxTable.of(steps * stride, [[3 * t, 0, 8, 8] for t in steps], 10**9, 0.9)
+    tracked = track_table(table[::-1])
+    assert tracked.frame.tolist() == [t * stride for t in range(8)]
     assert tracked.xywh == pytest.approx(np.array([[3 * t, 0, 8, 8] for t in range(8)]))
     assert set(tracked.track) == {1} and set(tracked.class_id) == {10**9}
 
 
-def test_saved_results_may_be_empty_far_apart_or_regions_to_ignore():
-    assert not len(track_table(BoxTable.of(), TrackLinker()))
-    table = BoxTable.of([0, 0, 10**6], [[0, 0, 8, 8]] * 3, -1, ignore=[True, False, False])
-    tracked = track_table(table, TrackLinker())
-    assert (tracked.track.tolist(), tracked.ignore.tolist()) == ([-1, 1, 2], [True, False, False])
+@both_ways
+def test_saved_results_may_be_empty_far_apart_or_regions_to_ignore(live):
+    assert not len(track_table(BoxTable.of(), live=live))
+    table = BoxTable.of([0, 0, 10**6], [[0, 0, 8, 8]] * 3, -1, ignore=[False, True, False])
+    tracked = track_table(table, live=live)
+    assert (tracked.frame.tolist(), tracked.ignore.tolist()) == (
+        [0, 0, 10**6],
+        [True, False, False],
+    )

@@ -90,6 +90,22 @@ def test_dropping_used_nodes_changes_no_tubelet_and_no_tie(seed, dummies):
     assert found == expected != []
 
 
+@pytest.mark.parametrize(("length", "boxes"), [(2, 1), (3, 17), (4, 64), (7, 90)])
+def test_linking_by_overlaps_equals_viterbi_over_all_pairs(length, boxes, monkeypatch):
+    monkeypatch.setattr("stdnet_d2.linking.tubelets.linker._CROWD", 0)
+    rng, linker = np.random.default_rng(length), TubeletLinker(length)
+    sparse = dense = History()
+    for _ in range(10):
+        corner, sides = rng.uniform(0, 80, (boxes, 2)), rng.uniform(2, 25, (boxes, 2))
+        frame = FrameDetections(
+            np.c_[corner, corner + sides], rng.random(boxes), np.arange(boxes) % 2
+        )
+        scores, sparse = linker.step(frame, sparse)
+        expected, dense = linker.step(frame, dense, np.zeros((0, 0)))  # no regions: IoU throughout
+        np.testing.assert_allclose(scores, expected)
+    assert (scores != frame.scores).mean() > 0.9
+
+
 def test_a_box_without_a_region_links_by_iou_and_takes_no_region():
     boxes, scores = np.array([[0.0, 0, 8, 8], [0, 0, 8, 4]]), np.array([0.5, 0.25])
     frame = FrameDetections(boxes, scores, np.zeros(2), np.array([-1, 0]))
@@ -130,11 +146,11 @@ def test_a_dummy_keeps_a_false_alarm_from_borrowing_a_true_score():
         assert linker.step(false, History((true,)), correlation)[0] == pytest.approx([expected])
 
 
-def test_saved_rows_keep_their_order_and_gaps_count_as_empty_frames():
+def test_saved_gaps_count_as_empty_frames():
     table = BoxTable.of([1, 10**6, 0, 3], [[0, 0, 8, 8]] * 4, score=[0.4, 0.1, 0.8, 0.2])
     linked = link_table(table, TubeletLinker())
-    assert linked.score == pytest.approx([0.6, 0.1, 0.8, 0.2])
-    assert linked.frame.tolist() == table.frame.tolist()
+    assert linked.score == pytest.approx([0.8, 0.6, 0.2, 0.1])
+    assert linked.frame.tolist() == [0, 1, 3, 10**6]
 
 
 def test_results_for_every_fifth_frame_link_like_consecutive_ones():

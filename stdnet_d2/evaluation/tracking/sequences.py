@@ -1,6 +1,7 @@
 """A pool's labelled and found tracks, one sequence for each video and class."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -43,8 +44,12 @@ def sequences_of(pool: Pool) -> list[Sequence]:
     label_ids = pool.labels.track[~pool.labels.ignore]
     if not len(found) or not len(label_ids) or label_ids.min() < 0:
         return []
+    labels = pool.labels
+    if (found.class_id == ANY_CLASS).any():  # a track without a name may be any object
+        found = replace(found, class_id=np.zeros_like(found.class_id))
+        labels = replace(labels, class_id=np.minimum(labels.class_id, 0))
     sequences = []
-    videos = zip(_by_video(pool, pool.labels), _by_video(pool, found), strict=True)
+    videos = zip(_by_video(pool, labels), _by_video(pool, found), strict=True)
     for all_labels, all_found in videos:
         for class_id in np.union1d(all_labels.class_id[~all_labels.ignore], all_found.class_id):
             labels = all_labels[np.isin(all_labels.class_id, (class_id, ANY_CLASS))]

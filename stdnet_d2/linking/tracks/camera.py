@@ -1,68 +1,97 @@
-"""The camera's motion, read from the shift that most tracks share."""
+"""Where nobody has measured the camera's motion: the shift that most sure tracks share."""
 
 import numpy as np
 
-from ...jit import jit
-from .grid import Grid, find_near
-from .matching import alike_in_size
+from ...jit import inner
+from .boxes import column_of
+from .matching import reshaping
+from .state import GAITS, record
 
-CONFIDENT = 0.3  # weaker tracks and detections have no say
-VOTERS = 32  # tracks; more would only take longer
+VOTE = record("dx dy tolerance", "track")  # a shift that would put a track on a detection
+MOST_VOTERS, MOST_VOTES = 20, 200  # more would only take longer
 QUORUM = 3  # fewer tracks that move alike are as likely to be the objects' own motion
-MAX_SHIFT = 64.0  # px beyond the predicted motion
-AGREEMENT = 3.0  # px
+SMALL_SHIFT, MAX_SHIFT = 6.0, 64.0  # px beyond the predicted motion
+AGREEMENT = 0.15  # sides
+LASTING = 0.5  # of a shift is taken for a pan that will go on, the rest for a shake
 
 
-@jit
-def follow_camera(tracks: np.ndarray, found: np.ndarray, grid: Grid) -> tuple[float, float]:
-    """Move the predicted `tracks` by the shift that puts most of them on a detection.
+@inner
+def follow_camera(
+    tracks: np.ndarray,
+    filters: np.ndarray,
+    found: np.ndarray,
+    starts: np.ndarray,
+    threshold: float,
+    votes: np.ndarray,
+    camera: np.ndarray,
+) -> tuple[float, float]:
+    """Move the predicted tracks by the shift that puts most of them on a detection.
 
-    Returns the velocity that those tracks share, or zero where there is no majority.
+    Writes the shake into `camera`, and returns the velocity that those tracks share. Both are zero
+    without a majority. `votes` (MOST_VOTES,) is scratch.
     """
-    able = np.array([i for i, t in enumerate(tracks) if t.score >= CONFIDENT and not t.missed])
-    voters = able[:: len(able) // VOTERS + 1]
-    near = np.empty(len(found), np.int64)
-    offers = [(0.0, 0.0, 0)][:0]  # each shift that would put a voter on a detection
-    for i in voters:
-        track = tracks[i]
-        for j in near[: find_near(grid, track.x, track.y, MAX_SHIFT, near)]:
-            if found[j].score >= CONFIDENT and alike_in_size(track, found[j]):
-                offers.append((found[j].x - track.x, found[j].y - track.y, i))
-
-    x, y = _most_offered(offers)
-    count, last, total = 0, -1, np.zeros(4)
-    for dx, dy, i in offers:
-        if i != last and abs(dx - x) <= AGREEMENT and abs(dy - y) <= AGREEMENT:
-            count, last = count + 1, i
-            for k, value in enumerate((dx, dy, tracks[i].vx, tracks[i].vy)):
-                total[k] += value
-    if count < QUORUM or 2 * count <= len(voters):
+    for reach in (SMALL_SHIFT, MAX_SHIFT):  # the first is far quicker, and mostly enough
+        voters, count = _collect(tracks, found, starts, threshold, reach, votes)
+        agreed, dx, dy, vx, vy = _most_agreed(tracks, votes, count)
+        if agreed >= QUORUM and 2 * agreed > voters:
+            break
+    else:
         return 0.0, 0.0
-    dx, dy, vx, vy = total / count
-    for track in tracks:
-        track.x += dx
-        track.y += dy
-        # Half of it is taken for a pan that will go on, half for a shake that will not.
-        track.vx += dx / 2
-        track.vy += dy / 2
-    return vx + dx / 2, vy + dy / 2
+    for i in range(len(tracks)):
+        tracks[i].x += dx
+        tracks[i].y += dy
+        for k in range(GAITS):
+            f = filters[i, k]
+            f.x, f.y, f.vx, f.vy = f.x + dx, f.y + dy, f.vx + LASTING * dx, f.vy + LASTING * dy
+    camera[0, 2], camera[1, 2] = (1 - LASTING) * dx, (1 - LASTING) * dy
+    return vx + LASTING * dx, vy + LASTING * dy
 
 
-@jit
-def _most_offered(offers: list[tuple[float, float, int]]) -> tuple[float, float]:
-    """The shift with most offers around it. The smaller wins a tie, as in a row of parked cars."""
-    middle = int(MAX_SHIFT / AGREEMENT) + 2
-    support = np.zeros((2 * middle + 1, 2 * middle + 1), np.int32)
-    for dx, dy, _ in offers:
-        # Each offer counts in the four bins around it, so that no edge of a bin splits a majority.
-        column, row = int(dx / AGREEMENT + middle), int(dy / AGREEMENT + middle)
-        for r in (row, row + 1):
-            for c in (column, column + 1):
-                support[r, c] += 1
-    most, x, y = 0.0, 0.0, 0.0
-    for dx, dy, _ in offers:
-        column, row = round(dx / AGREEMENT + middle), round(dy / AGREEMENT + middle)
-        count = support[row, column] - (abs(dx) + abs(dy)) / (2 * MAX_SHIFT)
-        if count > most:
-            most, x, y = count, dx, dy
-    return x, y
+@inner
+def _collect(
+    tracks: np.ndarray,
+    found: np.ndarray,
+    starts: np.ndarray,
+    threshold: float,
+    reach: float,
+    votes: np.ndarray,
+) -> tuple[int, int]:
+    """Fill `votes`. Returns the number of voters, and that of votes."""
+    voters = count = 0
+    for turn in range(len(tracks)):
+        i = turn * 7919 % len(tracks)  # a prime stride spreads the voters over the frame
+        track = tracks[i]
+        if voters == MOST_VOTERS or count == MOST_VOTES:
+            break
+        if track.missed or track.score < threshold:
+            continue
+        voters += 1
+        for j in range(starts[column_of(track.x - reach)], starts[column_of(track.x + reach) + 1]):
+            box = found[j]
+            dx, dy = box.x - track.x, box.y - track.y
+            near = dx * dx + dy * dy < reach**2 and count < MOST_VOTES
+            if near and box.score >= track.score / 2 and reshaping(track, box) < 4:
+                vote, count = votes[count], count + 1
+                vote.dx, vote.dy, vote.tolerance, vote.track = dx, dy, AGREEMENT * track.side, i
+    return voters, count
+
+
+@inner
+def _most_agreed(
+    tracks: np.ndarray, votes: np.ndarray, count: int
+) -> tuple[int, float, float, float, float]:
+    """How many tracks agree on one shift, that shift, and their mean velocity."""
+    most, best = 0.0, (0, 0.0, 0.0, 0.0, 0.0)
+    for a in range(count):
+        agreed, last, x, y, u, v = 0, -1, 0.0, 0.0, 0.0, 0.0
+        for b in range(count):
+            vote = votes[b]
+            apart = (vote.dx - votes[a].dx) ** 2 + (vote.dy - votes[a].dy) ** 2
+            if apart < vote.tolerance**2 and vote.track != last:
+                agreed, last = agreed + 1, vote.track
+                x, y, u, v = x + vote.dx, y + vote.dy, u + tracks[last].vx, v + tracks[last].vy
+        # The smaller shift wins a tie, as in a row of parked cars.
+        support = agreed - (abs(votes[a].dx) + abs(votes[a].dy)) / (2 * MAX_SHIFT)
+        if support > most:
+            most, best = support, (agreed, x / agreed, y / agreed, u / agreed, v / agreed)
+    return best

@@ -1,116 +1,113 @@
-"""How a track's box, velocity and score follow its detections, and coast without them."""
+"""How a track moves: interacting Kalman filters, one for each gait.
+
+Lengths are in a box's own sides and the gaits' weights are learnt from the scene, so the same
+constants serve parked cars at 30 frames a second and a shuttlecock.
+"""
 
 import numpy as np
 
-from ...jit import jit
-from ..detections import NO_REGION, FrameDetections
-from .matching import SIDE_JITTER, UNMATCHED
-from .state import TRACK
+from ...jit import inner
+from .state import GAITS
 
-# The share that a new detection has in each running mean. A young track takes the plain mean.
-SIZE_RATE = 0.1
-SCORE_RATE = 0.1
-VELOCITY_RATE = 0.2
-PULL = 0.3  # the prediction's share in the centre, where it agrees with the detection
-JITTER = 0.2  # of the box's side; an error well beyond it is a manoeuvre, and is not smoothed
-SETTLED = 3  # hits, before which a track's velocity is mostly noise
-MOVING = 2.0  # px a frame; a track that was once this fast counts as moving, even in a pause
-MISS_DECAY = 0.9  # of the score, for each missed frame
-MAX_MISSED = 10  # frames; a track with fewer hits waits only as many
-
-
-def as_records(frame: FrameDetections) -> np.ndarray:
-    """Each detection as a track seen once, with no id yet."""
-    found = np.zeros(len(frame.scores), TRACK)
-    # One type for each argument, or each kind of input would be compiled anew.
-    reals = (np.ascontiguousarray(column, np.float64) for column in (frame.boxes, frame.scores))
-    wholes = (np.ascontiguousarray(c, np.int64) for c in (frame.classes, frame.region_of_each()))
-    _fill(found, *reals, *wholes)
-    return found
+# Standard deviations, in sides.
+JITTER = 0.025  # of a detected centre
+CALMEST_TURN = 0.005  # of the change in velocity over a step, in the first gait
+TURN_RATIO = 6.5  # from one gait to the next
+CALMEST_SPEED = 0.04  # of a new track's velocity, in the first gait
+SPEED_RATIO = 4.0
+CHANGE_OF_GAIT = 0.08  # its chance in a step
+RAREST_GAIT = 0.02
+STROKE_SPEED = 0.5  # sides a step, from which an object may be struck or bounce
+STROKE_REACH = 6.0  # sides
+ELBOW_ROOM = 20.0  # sides
 
 
-@jit
-def _fill(
-    found: np.ndarray,
-    boxes: np.ndarray,
-    scores: np.ndarray,
-    classes: np.ndarray,
-    regions: np.ndarray,
-) -> None:
-    for j, box in enumerate(found):
-        box.w, box.h = boxes[j, 2] - boxes[j, 0], boxes[j, 3] - boxes[j, 1]
-        box.x, box.y = boxes[j, 0] + box.w / 2, boxes[j, 1] + box.h / 2
-        box.score, box.class_id, box.region, box.hits = scores[j], classes[j], regions[j], 1
-
-
-@jit
-def predict(tracks: np.ndarray) -> np.ndarray:
-    ahead = np.empty_like(tracks)
+@inner
+def predict(tracks: np.ndarray, filters: np.ndarray, steps: float, camera: np.ndarray) -> None:
+    a, b, right = camera[0, 0], camera[0, 1], camera[0, 2]
+    c, d, down = camera[1, 0], camera[1, 1], camera[1, 2]
     for i in range(len(tracks)):
-        ahead[i] = tracks[i]
-        ahead[i].x += ahead[i].vx
-        ahead[i].y += ahead[i].vy
-    return ahead
+        track = tracks[i]
+        turn = (CALMEST_TURN * track.side) ** 2 * steps
+        for k in range(GAITS):
+            f = filters[i, k]
+            x, y = f.x + steps * f.vx, f.y + steps * f.vy
+            f.x, f.y = a * x + b * y + right, c * x + d * y + down
+            f.vx, f.vy = a * f.vx + b * f.vy, c * f.vx + d * f.vy
+            f.pp += steps * (2 * f.pv + steps * (f.vv + turn / 3))
+            f.pv += steps * (f.vv + turn / 2)
+            f.vv += turn
+            turn *= TURN_RATIO**2
+        _average(track, filters, i)
 
 
-@jit
-def advance(
-    tracks: np.ndarray,
-    found: np.ndarray,
-    track_of: np.ndarray,
-    pan: tuple[float, float],
-    last_id: int,
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """The next tracks, the row of `tracks` that each continues (or UNMATCHED), and the last id.
+@inner
+def density(dx: float, dy: float, variance: float) -> float:
+    """Of such an error, a px². Student's t, whose tails allow for sudden turns."""
+    fall = variance + (dx * dx + dy * dy) / 4
+    return variance * variance / (2 * np.pi * fall * fall * fall)
 
-    The detections' tracks come first, in their order; then those that were missed and wait on.
+
+@inner
+def stroke_odds(dx: float, dy: float, speed: float, steps: float, box: np.record) -> float:
+    """That `box` is an object that was lost so far away, and has turned in any direction.
+
+    Only a quick object in an empty scene is given that benefit of the doubt.
     """
-    after = np.empty(len(found) + len(tracks), tracks.dtype)
-    origin = np.empty(len(after), np.int64)
-    seen = np.zeros(len(tracks), np.bool_)
-    for j, i in enumerate(track_of):
-        origin[j] = i
-        if i == UNMATCHED:
-            last_id += 1
-            after[j] = found[j]
-            after[j].id = last_id
-            after[j].vx, after[j].vy = pan
-        else:
-            after[j], seen[i] = tracks[i], True
-            _correct(after[j], found[j])
-    count = len(found)
-    for i, track in enumerate(tracks):
-        if not seen[i] and track.missed < min(track.hits, MAX_MISSED):
-            after[count], origin[count] = track, i
-            after[count].missed += 1
-            after[count].score *= MISS_DECAY
-            after[count].region = NO_REGION
-            count += 1
-    return after[:count], origin[:count], last_id
+    quick = speed**2 / (speed**2 + (STROKE_SPEED * box.side) ** 2)
+    alone = min(box.room / (ELBOW_ROOM * box.side) ** 2, 1.0)
+    spread = min(box.side + speed * steps, STROKE_REACH * box.side)
+    return quick * alone * box.room * density(dx, dy, spread**2)
 
 
-@jit
-def _correct(track: np.record, box: np.record) -> None:
-    """An alpha-beta filter on the centre, and running means of the rest."""
-    dx, dy = box.x - track.x, box.y - track.y
-    rate = max(VELOCITY_RATE, 1 / track.hits) / (1 + track.missed)
-    track.vx += rate * dx
-    track.vy += rate * dy
-    track.hits += 1
-    surprise = (dx**2 + dy**2) / (JITTER**2 * max(track.w * track.h, 1.0))
-    pull = min(PULL, 1 - 2 / track.hits) / (1 + surprise)
-    track.x, track.y = box.x - pull * dx, box.y - pull * dy
-    track.w = _smoothed_side(track.w, box.w, track.hits)
-    track.h = _smoothed_side(track.h, box.h, track.hits)
-    track.score += max(SCORE_RATE, 1 / track.hits) * (box.score - track.score)
-    if track.hits > SETTLED:
-        speed = np.sqrt(track.vx**2 + track.vy**2)
-        track.motion = max(track.motion, min(speed / MOVING, 1.0))
-    track.missed, track.region = 0, box.region
+@inner
+def start(track: np.record, filters: np.ndarray, i: int, gaits: np.ndarray) -> None:
+    speed = CALMEST_SPEED * track.side
+    for k in range(GAITS):
+        f = filters[i, k]
+        f.weight, f.x, f.y, f.vx, f.vy = gaits[k], track.x, track.y, track.vx, track.vy
+        f.pp, f.pv, f.vv = (JITTER * track.side) ** 2, 0.0, speed**2
+        speed *= SPEED_RATIO
 
 
-@jit
-def _smoothed_side(mean: float, detected: float, hits: int) -> float:
-    """A change beyond jitter is real, as when an object nears or enters, and is not held back."""
-    lag = (1 - max(SIZE_RATE, 1 / hits)) * (mean - detected)
-    return detected + min(max(lag, -SIDE_JITTER), SIDE_JITTER)
+@inner
+def correct(
+    track: np.record, filters: np.ndarray, i: int, box: np.record, gaits: np.ndarray
+) -> None:
+    jitter, total = (JITTER * track.side) ** 2, 0.0
+    for k in range(GAITS):
+        f = filters[i, k]
+        dx, dy = box.x - f.x, box.y - f.y
+        f.weight *= density(dx, dy, f.pp + jitter)
+        total += f.weight
+        pull, push = f.pp / (f.pp + jitter), f.pv / (f.pp + jitter)
+        f.x, f.y, f.vx, f.vy = f.x + pull * dx, f.y + pull * dy, f.vx + push * dx, f.vy + push * dy
+        f.pp, f.pv, f.vv = f.pp * (1 - pull), f.pv * (1 - pull), f.vv - push * f.pv
+    pp = pv = vv = 0.0
+    for k in range(GAITS):
+        f = filters[i, k]
+        f.weight /= total
+        pp, pv, vv = pp + f.weight * f.pp, pv + f.weight * f.pv, vv + f.weight * f.vv
+    _average(track, filters, i)
+
+    # The object may change its gait now, so each filter takes in some of the average.
+    for k in range(GAITS):
+        f = filters[i, k]
+        arriving = CHANGE_OF_GAIT * (gaits[k] + RAREST_GAIT) / (1 + GAITS * RAREST_GAIT)
+        f.weight = (1 - CHANGE_OF_GAIT) * f.weight + arriving
+        new = arriving / f.weight
+        dx, dy, dvx, dvy = track.x - f.x, track.y - f.y, track.vx - f.vx, track.vy - f.vy
+        f.x, f.y, f.vx, f.vy = f.x + new * dx, f.y + new * dy, f.vx + new * dvx, f.vy + new * dvy
+        f.pp += new * (pp - f.pp + (1 - new) * (dx * dx + dy * dy) / 2)
+        f.pv += new * (pv - f.pv + (1 - new) * (dx * dvx + dy * dvy) / 2)
+        f.vv += new * (vv - f.vv + (1 - new) * (dvx * dvx + dvy * dvy) / 2)
+
+
+@inner
+def _average(track: np.record, filters: np.ndarray, i: int) -> None:
+    x = y = vx = vy = 0.0
+    for k in range(GAITS):
+        f = filters[i, k]
+        x, y = x + f.weight * f.x, y + f.weight * f.y
+        vx, vy = vx + f.weight * f.vx, vy + f.weight * f.vy
+    track.x, track.y, track.vx, track.vy = x, y, vx, vy

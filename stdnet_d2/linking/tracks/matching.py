@@ -1,78 +1,65 @@
-"""Which detection continues which track."""
+"""What a track gains by each detection.
+
+The gain is the log of the odds that the detection is the track's object, and not a new one or a
+false alarm. So there is no fixed gate: the fewer boxes score as high, the farther a track may jump.
+"""
 
 import numpy as np
 
-from ...jit import jit
-from .grid import Grid, find_near
+from ...jit import inner
+from .assignment import offer
+from .boxes import column_of
+from .filtering import JITTER, density
+from .state import GAITS
 
-# The gate is a distance, not an overlap: a tiny box may move more than its size in a frame.
-GATE = 8.0  # px around the prediction, and
-GATE_PER_SIDE = 0.3  # this share of the box's side
-UNKNOWN_SPEED = 32.0  # px: the least gate of a track seen once
-MAX_GROWTH = 1.5  # of a side, from the track's to the detection's, either way, and
-SIDE_JITTER = 2.0  # px more, which matter to a 4 px box
-UNMATCHED = -1
-
-
-def match(
-    tracks: np.ndarray, found: np.ndarray, grid: Grid, correlation: np.ndarray, per_class: bool
-) -> np.ndarray:
-    """Each detection's track, or UNMATCHED. The cheapest pairs in a gate are taken first."""
-    pairs, costs = _gated_pairs(tracks, found, grid, correlation, per_class)
-    return _take_in_order(pairs, np.argsort(costs, kind="stable"), len(tracks), len(found))
+PRIOR_GAIN = 3.3
+RESHAPING = 0.15  # the usual relative change of a side between two detections
+OTHER_CLASS = 1.0  # the cost of a box of another class
+LIKENESS = 2.0  # the gain for a region that correlates fully
+REACH = 0.8  # in mean distances between such boxes; nothing farther is looked at
 
 
-@jit
-def gate(track: np.record) -> float:
-    radius = GATE + GATE_PER_SIDE * np.sqrt(track.w * track.h)
-    if track.hits == 1:
-        radius = max(radius, UNKNOWN_SPEED)
-    return radius * (1 + min(track.missed, 2) / 2)
+@inner
+def reshaping(a: np.record, b: np.record) -> float:
+    """0 for boxes of one size, and about 1 for the usual difference between two detections."""
+    wider, taller = (a.w - b.w) / (a.w + b.w + 8), (a.h - b.h) / (a.h + b.h + 8)
+    return (wider * wider + taller * taller) * (2 / RESHAPING**2)
 
 
-@jit
-def alike_in_size(a: np.record, b: np.record) -> bool:
-    return (
-        max(a.w, b.w) <= MAX_GROWTH * min(a.w, b.w) + SIDE_JITTER
-        and max(a.h, b.h) <= MAX_GROWTH * min(a.h, b.h) + SIDE_JITTER
-    )
-
-
-@jit
-def link_cost(track: np.record, box: np.record, correlation: np.ndarray) -> float:
-    radius = gate(track)
-    distance = np.sqrt((box.x - track.x) ** 2 + (box.y - track.y) ** 2) / radius
-    reshaping = abs(box.w - track.w) / (box.w + track.w + 1)
-    reshaping += abs(box.h - track.h) / (box.h + track.h + 1)
-    # A sure track with a narrow gate chooses first, and prefers a sure detection.
-    doubt = np.log(radius / ((track.score + 0.01) * (box.score + 0.01)))
-    likeness = 0.0
-    if 0 <= track.region < correlation.shape[0] and 0 <= box.region < correlation.shape[1]:
-        likeness = correlation[track.region, box.region]
-    return 4 * distance + 4 * reshaping + doubt - 2 * likeness
-
-
-@jit
-def _gated_pairs(
-    tracks: np.ndarray, found: np.ndarray, grid: Grid, correlation: np.ndarray, per_class: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """The (K,) pairs, each as track · detections + detection, and their (K,) costs."""
-    pairs, costs = [], []
-    near = np.empty(len(found), np.int64)
-    for i, track in enumerate(tracks):
-        for k in range(find_near(grid, track.x, track.y, gate(track), near)):
-            box = found[near[k]]
-            if alike_in_size(track, box) and not (per_class and track.class_id != box.class_id):
-                pairs.append(i * len(found) + near[k])
-                costs.append(link_cost(track, box, correlation))
-    return np.array(pairs), np.array(costs)
-
-
-@jit
-def _take_in_order(pairs: np.ndarray, order: np.ndarray, tracks: int, boxes: int) -> np.ndarray:
-    track_of, taken = np.full(boxes, UNMATCHED), np.zeros(tracks, np.bool_)
-    for k in order:
-        i, j = divmod(pairs[k], boxes)
-        if not taken[i] and track_of[j] == UNMATCHED:
-            taken[i], track_of[j] = True, i
-    return track_of
+@inner
+def offer_boxes(
+    tracks: np.ndarray,
+    filters: np.ndarray,
+    found: np.ndarray,
+    starts: np.ndarray,
+    regions: np.ndarray,
+    correlation: np.ndarray,
+    threshold: float,
+    per_class: bool,
+    offers: np.ndarray,
+) -> None:
+    for i in range(len(tracks)):
+        track = tracks[i]
+        jitter, reach = (JITTER * track.side) ** 2, REACH * np.sqrt(track.room) + track.side / 2
+        # A track that is sure, old and was just seen outbids the others.
+        trust = np.exp(PRIOR_GAIN - 1 / track.hits) / (1 + track.missed)
+        trust *= min(track.score / threshold, 1.0) ** 2
+        has_region = 0 <= track.region < correlation.shape[0]
+        for j in range(starts[column_of(track.x - reach)], starts[column_of(track.x + reach) + 1]):
+            box = found[j]
+            if not (box.x - track.x) ** 2 + (box.y - track.y) ** 2 < reach**2:
+                continue
+            odds = 0.0
+            for k in range(GAITS):
+                f = filters[i, k]
+                odds += f.weight * density(box.x - f.x, box.y - f.y, f.pp + jitter)
+            odds *= trust * box.room
+            if has_region and 0 <= regions[box.source] < correlation.shape[1]:
+                odds *= np.exp(LIKENESS * correlation[track.region, regions[box.source]])
+            if odds <= 1 or (per_class and track.class_id != box.class_id):
+                continue
+            rise = box.score / track.score
+            odds *= rise * rise if rise < 1 else 1 / np.sqrt(rise)
+            odds /= (1 + reshaping(track, box) / 4) ** 3
+            if odds > 1:
+                offer(offers, i, j, np.log(odds) - OTHER_CLASS * (track.class_id != box.class_id))

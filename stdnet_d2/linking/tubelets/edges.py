@@ -1,32 +1,36 @@
 """The score matrix S between two frames (Eq. 1 and 4, and lines 3-12 of Algorithm 1)."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from ...jit import jit
+from ...boxes import iou
 from ..detections import NO_REGION, FrameDetections
 from .viterbi import DUMMY
 
 
-def pairwise_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """(n, 4), (m, 4) -> (n, m). Boxes without area overlap nothing."""
-    dtype = np.result_type(a, b, np.float32)
-    return _pairwise_iou(np.ascontiguousarray(a, dtype), np.ascontiguousarray(b.T, dtype))
+class Overlaps(NamedTuple):
+    """The pairs of boxes with an IoU above 0. They stand for S where there is no correlation."""
+
+    before: np.ndarray
+    after: np.ndarray
+    iou: np.ndarray
 
 
-@jit
-def _pairwise_iou(a: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    iou = np.empty((len(a), columns.shape[1]), a.dtype)
-    zero, tiny = a.dtype.type(0), a.dtype.type(1e-12)
-    left, top, right, bottom = columns[0], columns[1], columns[2], columns[3]
-    for i in range(len(a)):
-        x1, y1, x2, y2 = a[i, 0], a[i, 1], a[i, 2], a[i, 3]
-        for j in range(len(left)):
-            width = min(x2, right[j]) - max(x1, left[j])
-            height = min(y2, bottom[j]) - max(y1, top[j])
-            shared = max(width, zero) * max(height, zero)
-            both = (x2 - x1) * (y2 - y1) + (right[j] - left[j]) * (bottom[j] - top[j])
-            iou[i, j] = shared / max(both - shared, tiny)
-    return iou
+def find_overlaps(before: FrameDetections, after: FrameDetections) -> Overlaps:
+    a, b = before.xywh, after.xywh
+    order = b[:, 0].argsort()
+    lefts, widest = b[order, 0], np.nanmax(b[:, 2], initial=0)
+    first = lefts.searchsorted(a[:, 0] - widest)
+    counts = (lefts.searchsorted(a[:, 0] + a[:, 2]) - first).clip(0)
+    rows = np.repeat(np.arange(len(a)), counts)
+    columns = order[np.arange(len(rows)) + np.repeat(first - counts.cumsum() + counts, counts)]
+    level = (
+        abs(a[:, 1][rows] - b[:, 1][columns]) < np.maximum(a[:, 3][rows], b[:, 3][columns])
+    ).nonzero()[0]
+    rows, columns = rows[level], columns[level]
+    overlap = iou(a.take(rows, axis=0), b.take(columns, axis=0))
+    return Overlaps(rows[overlap > 0], columns[overlap > 0], overlap[overlap > 0])
 
 
 def score_matrix(
@@ -45,7 +49,7 @@ def score_matrix(
         dummies: give each detection an edge to the other frame's best free region.
     """
     edges = np.full((len(before.scores) + 1, len(after.scores) + 1), -np.inf)
-    affinity = pairwise_iou(before.boxes, after.boxes)
+    affinity = iou(before.xywh[:, None], after.xywh)
     if correlation is not None and correlation.size:
         rows, columns = before.region_of_each(), after.region_of_each()
         both_have_one = (rows != NO_REGION)[:, None] & (columns != NO_REGION)

@@ -1,20 +1,24 @@
 """Rescoring a frame's detections along their tubelets (Eq. 3 and 6, Algorithm 1)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from ..detections import FrameDetections
-from .edges import score_matrix
-from .viterbi import DUMMY, extract_tubelets
+from .edges import Overlaps, find_overlaps, score_matrix
+from .overlap_paths import OverlapGraph
+from .viterbi import extract_tubelets
+
+_CROWD = 128  # boxes in a frame; with fewer, it is quicker to try all pairs
 
 
 class History(NamedTuple):
     """The last τ frames of one video, with their own scores, and the matrices between them."""
 
     frames: tuple[FrameDetections, ...] = ()
-    edges: tuple[np.ndarray, ...] = ()
+    edges: tuple[np.ndarray | Overlaps, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -35,8 +39,11 @@ class TubeletLinker:
         """
         if not history.frames or self.length == 1:
             return frame.scores, History((frame,))
-        latest = score_matrix(
-            history.frames[-1], frame, self.affinity_weight, correlation, self.suppress
+        before = history.frames[-1]
+        latest = (
+            find_overlaps(before, frame)
+            if correlation is None and len(frame.scores) > _CROWD and self.affinity_weight >= 0
+            else score_matrix(before, frame, self.affinity_weight, correlation, self.suppress)
         )
         window = History(
             (*history.frames, frame)[-self.length :], (*history.edges, latest)[1 - self.length :]
@@ -44,24 +51,31 @@ class TubeletLinker:
         return self._rescore(window), window
 
     def _rescore(self, window: History) -> np.ndarray:
-        frames = len(window.frames)
-        nodes = 1 + max(len(frame.scores) for frame in window.frames)
+        frames, rescored = len(window.frames), window.frames[-1].scores.copy()
+        scores = np.zeros((frames, max(len(frame.scores) for frame in window.frames)))
+        groups = np.full(scores.shape, np.nan)  # padding equals no group
+        for t, frame in enumerate(window.frames):
+            scores[t, : len(frame.scores)] = frame.scores
+            groups[t, : len(frame.scores)] = frame.classes if self.per_class else 0
+        find_tubelets = self._finder(window, scores)
+        for group in set(groups[-1, : len(rescored)].tolist()):
+            tubelets = find_tubelets(groups == group)
+            rescored[tubelets[:, -1]] = self._confidence(scores[np.arange(frames), tubelets])
+        return rescored
+
+    def _finder(self, window: History, scores: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """A function from the (T, M) boxes that may be used to their (K, T) tubelets."""
+        overlaps = [edges for edges in window.edges if isinstance(edges, Overlaps)]
+        if len(overlaps) == len(window.edges):
+            return OverlapGraph(scores, overlaps, self.affinity_weight).tubelets
+        frames, nodes = len(scores), scores.shape[1] + 1
         edges = np.full((frames - 1, nodes, nodes), -np.inf)
         for t, matrix in enumerate(window.edges):
+            if isinstance(matrix, Overlaps):
+                matrix = score_matrix(window.frames[t], window.frames[t + 1], self.affinity_weight)
             edges[t, : matrix.shape[0], : matrix.shape[1]] = matrix
-        scores = np.zeros((frames, nodes))
-        groups = np.full((frames, nodes), np.nan)  # padding equals no group
-        for t, frame in enumerate(window.frames):
-            scores[t, 1 : len(frame.scores) + 1] = frame.scores
-            groups[t, 1 : len(frame.scores) + 1] = frame.classes if self.per_class else 0
-
-        rescored = window.frames[-1].scores.copy()
-        for group in set(groups[-1, 1 : len(rescored) + 1].tolist()):
-            alive = groups == group
-            alive[:, DUMMY] = self.suppress
-            tubelets = extract_tubelets(edges, alive)
-            rescored[tubelets[:, -1] - 1] = self._confidence(scores[np.arange(frames), tubelets])
-        return rescored
+        dummies = np.full((frames, 1), self.suppress)
+        return lambda alive: extract_tubelets(edges, np.hstack([dummies, alive])) - 1
 
     def _confidence(self, scores: np.ndarray) -> np.ndarray:
         """Eq. 6 for (K, T) tubelet scores."""

@@ -1,0 +1,124 @@
+"""Linking a recorded video with hindsight, in a window that slides over it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...structures import BoxTable
+from ..detections import FrameDetections
+from .confirming import is_between_solid, is_confirmed
+from .following import Frame, follow
+from .gaps import fill_gaps
+from .joining import Joins, find_joins
+from .naming import Votes
+from .paths import Paths
+from .settings import Settings
+from .smoothing import smooth, trust
+from .state import BOX, NONE, Scene
+from .steadying import move, poses_of
+from .tables import Revised, tables_of
+
+# Frames wait until there are so many, or they hold so many boxes. Then the oldest become final.
+MOST_WAITING = 1200
+MOST_BOXES = 300_000
+KEPT_BACK = 4  # one part in so many waits on, to be the others' future
+
+
+class _Held(NamedTuple):
+    index: int
+    time: float  # in steps
+    size: tuple[int, int] | None
+    found: FrameDetections
+    boxes: np.ndarray  # BOX: those of `found` that are on a track
+    camera: np.ndarray
+
+
+class RecordedLinker:
+    """One shot: the frames between two cuts."""
+
+    def __init__(self, last_id: int = 0) -> None:
+        self.last_id = last_id
+        self._scene = Scene()
+        self._held: list[_Held] = []
+        self._final = 0  # the first frames held were returned, and are now the others' past
+        self._ids = self._names = np.zeros(0, np.int64)  # of the tracks of those frames' boxes
+        self._previous = np.zeros(0, np.int64)  # of the first boxes held, as joins have left it
+        self._waiting_boxes = 0
+
+    def push(self, index: int, frame: Frame, settings: Settings) -> list[tuple[int, BoxTable]]:
+        self._scene, boxes, _, camera = follow(self._scene, frame, settings)
+        time = self._held[-1].time + frame.steps if self._held else 0.0
+        self._held.append(_Held(index, time, frame.size, frame.found, boxes, camera))
+        self._waiting_boxes += len(frame.found.scores)
+        waiting = len(self._held) - self._final
+        if waiting < MOST_WAITING and self._waiting_boxes < MOST_BOXES:
+            return []
+        # Whether a track goes on, or is joined, must be known before its end is final.
+        future = max(waiting // KEPT_BACK, settings.longest_gap + 1)
+        return self._release(len(self._held) - future, settings) if waiting >= 2 * future else []
+
+    def finish(self, settings: Settings) -> list[tuple[int, BoxTable]]:
+        return self._release(len(self._held), settings) if self._held else []
+
+    def _release(self, stop: int, settings: Settings) -> list[tuple[int, BoxTable]]:
+        """Link all that is held, and return the frames up to `stop` that are still due."""
+        held = self._held
+        boxes = np.frombuffer(bytearray().join(frame.boxes.data for frame in held), BOX)
+        frames = np.repeat(np.arange(len(held)), [len(frame.boxes) for frame in held])
+        clock, poses = np.array([f.time for f in held]), poses_of([f.camera for f in held])
+        move(boxes, frames, np.linalg.inv(poses))
+        previous = boxes["previous"] - (self._scene.serial - len(boxes))
+        previous[: len(self._previous)] = self._previous
+        previous = previous.clip(NONE)
+        joins = find_joins(boxes, clock[frames], previous, len(self._ids), settings)
+
+        paths = Paths.of(joins.applied_to(previous))
+        path, at = boxes.take(paths.rows), frames[paths.rows]
+        is_due = (at >= self._final) & (at < stop)
+        ids, path["class_id"], shown = self._identify(path, paths, is_due, settings)
+        smooth(path, clock[at], paths, settings)
+        path["score"] *= np.repeat(trust(paths.lengths, len(held)), paths.lengths)
+        filled = fill_gaps(path, at, paths, clock)
+        move(path, at, poses)
+        move(filled.boxes, filled.frames, poses)
+        around_gaps = np.minimum(shown[filled.before], shown[filled.before + 1])
+        indices, found = [f.index for f in held], [f.found for f in held]
+        tables = tables_of(
+            *(indices, found, held[0].size, trust(1, len(held))),
+            Revised(path, at, shown),
+            Revised(filled.boxes, filled.frames, around_gaps),
+        )
+        released = list(zip(indices, tables, strict=True))[self._final : stop]
+
+        # Keep as much of the past as a later track may be joined to.
+        dropped = max(stop - settings.longest_gap, 0)
+        first, last = frames.searchsorted([dropped, stop])
+        place = np.empty_like(paths.rows)
+        place[paths.rows] = np.arange(len(place))
+        self._ids, self._names = ids[place[first:last]], path["class_id"][place[first:last]]
+        final_joins = Joins(*(rows[joins.tails < last] for rows in joins))
+        self._previous = final_joins.applied_to(previous)[first:] - first
+        self._held, self._final = held[dropped:], stop - dropped
+        self._waiting_boxes = sum(len(frame.found.scores) for frame in held[stop:])
+        return released
+
+    def _identify(
+        self, path: np.ndarray, paths: Paths, is_due: np.ndarray, settings: Settings
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each detection: its track's id and class, and the id that it shows."""
+        track, scores = paths.track, path["score"].copy()
+        ids = np.full(len(paths.lengths), NONE)
+        names = Votes.of(track, len(ids), path).winners(settings.unclear_class)
+        old = (paths.rows < len(self._ids)).nonzero()[0]
+        old = old[self._ids[paths.rows[old]] != NONE]
+        ids[track[old]], names[track[old]] = (
+            self._ids[paths.rows[old]],
+            self._names[paths.rows[old]],
+        )
+
+        shown = is_between_solid(scores, paths, settings, has_begun=ids != NONE)
+        new = is_confirmed(scores, paths, settings) & (ids == NONE)
+        new = (new & (paths.sum(shown & is_due) > 0)).nonzero()[0]
+        ids[new] = self.last_id + 1 + np.arange(len(new))
+        self.last_id += len(new)
+        return ids[track], names[track], np.where(shown, ids[track], NONE)

@@ -48,8 +48,8 @@ class Outputs:
         """Whether this output is there, whole and unchanged, and was made by this recipe."""
         return any(receipt.recipe == _digest(recipe) for receipt in self._receipts_of(suffix))
 
-    def publish(self, recipe: str | None = "") -> bool:
-        """Move the workspace's outputs into the folder, and tell whether they went.
+    def publish(self, recipe: str | None = "") -> list[Path]:
+        """Move the workspace's outputs into the folder, and return their new paths.
 
         `recipe` stands for all that shaped them apart from the source. None marks them as
         unfinished, and then they do not replace whole ones.
@@ -61,7 +61,7 @@ class Outputs:
             for suffix in made
             for receipt in self._receipts_of(suffix)
         ):
-            return False
+            return []
         for suffix, path in made.items():
             for file in _files_of(path):
                 sync(file)
@@ -79,7 +79,7 @@ class Outputs:
             shutil.rmtree(self.records / "replaced", ignore_errors=True)
             for outdated in earlier - {receipt}:
                 (self.records / "-".join(outdated)).unlink()
-        return True
+        return [self.path(suffix) for suffix in made]
 
     def discard_unfinished(self, suffix: str) -> None:
         if any(receipt.recipe == _UNFINISHED for receipt in self._receipts_of(suffix)):
@@ -137,18 +137,32 @@ def claim(
                 if outputs.has_another_source():
                     continue
                 outputs.require_replaceable(suffixes)
-                for left in outputs.workspace, outputs.records / "replaced":  # by a killed run
-                    shutil.rmtree(left, ignore_errors=True)
-                outputs.workspace.mkdir()
-                try:
+                with _working_in(outputs):
                     yield outputs
-                finally:
-                    shutil.rmtree(outputs.workspace, ignore_errors=True)
                 return
     raise InputError(
         f"{outputs.path(suffixes[0])}: was made from another input, and would be overwritten; "
         "move it or change --output"
     )
+
+
+@contextmanager
+def _working_in(outputs: Outputs) -> Iterator[None]:
+    """A fresh workspace. Errors name its files by the places that the user knows."""
+    for left in outputs.workspace, outputs.records / "replaced":  # by a killed run
+        shutil.rmtree(left, ignore_errors=True)
+    outputs.workspace.mkdir()
+    hidden, known = str(outputs.workspace), str(outputs.folder)
+    try:
+        yield
+    except OSError as error:
+        if error.errno:
+            error.filename = str(error.filename or outputs.path("")).replace(hidden, known)
+        raise
+    except InputError as error:
+        raise InputError(str(error).replace(hidden, known)) from error
+    finally:
+        shutil.rmtree(outputs.workspace, ignore_errors=True)
 
 
 def _digest(text: str) -> str:

@@ -45,16 +45,15 @@ def save_recorded(
         except InputError as error:  # the frames before it are still worth rendering
             damage = error
         finally:
-            if file.frames:  # an input without one readable frame replaces nothing
-                path = outputs.path(job.suffix)
-                if not outputs.publish(recipe if is_whole else None):
-                    say(f"{outputs.name}: unfinished, so the earlier results in {path} stay")
-                    file.frames = 0
-                else:
-                    say(f"{outputs.name}: {file}{', incomplete' * (not is_whole)} -> {path}")
+            # An input without one readable frame replaces nothing.
+            saved = outputs.publish(recipe if is_whole else None) if file.frames else []
+            if saved:
+                say(f"{outputs.name}: {file}{', incomplete' * (not is_whole)} -> {saved[0]}")
+            elif file.frames:
+                say(f"{outputs.name}: incomplete, so the earlier results stay")
         if is_whole and job.format == "cvat":  # rows that a full disk has left in its place
             outputs.discard_unfinished(ROWS_SUFFIX)
-        if job.render and file.frames:
+        if job.render and saved:
             # A stop that ended detection is no request to skip this; a second Ctrl-C is.
             stop = Event() if stop.is_set() else stop
             _render(job, frames, outputs, to_draw, file.frames, stop)
@@ -107,19 +106,16 @@ def _render(
     paint, path = Painter(job.pipeline.classes), outputs.workspace / (outputs.name + MOVIE_SUFFIX)
     size, fps, aspect = drawn_size(frames.size), job.fps or frames.fps, frames.pixel_aspect
     to_draw.seek(0)
-    try:
-        with (
-            video_writer(path, size, fps, True, aspect) as write,
-            trailing(write, depth=1) as encode,
-            _progress(islice(frames.read(), count), path.name, lambda: count) as shown,
-        ):
-            for _, image in shown:
-                index, boxes = pickle.load(to_draw)
-                encode(paint(image, boxes), index / fps if job.fps else frames.seconds(index))
-                if stop.is_set():
-                    break
-    except InputError as error:
-        raise InputError(str(error).replace(str(path), str(outputs.path(MOVIE_SUFFIX)))) from error
+    with (
+        video_writer(path, size, fps, True, aspect) as write,
+        trailing(write, depth=1) as encode,
+        _progress(islice(frames.read(), count), path.name, lambda: count) as shown,
+    ):
+        for _, image in shown:
+            index, boxes = pickle.load(to_draw)
+            encode(paint(image, boxes), index / fps if job.fps else frames.seconds(index))
+            if stop.is_set():
+                break
 
 
 @contextmanager

@@ -77,4 +77,5 @@ class ResultFile:
         self.frames, self.boxes = self.frames + 1, self.boxes + len(boxes)
 
     def __str__(self) -> str:
-        return f"{self.boxes} boxes in {self.frames} frames"
+        boxes, frames = "es" * (self.boxes != 1), "s" * (self.frames != 1)
+        return f"{self.boxes} box{boxes} in {self.frames} frame{frames}"

@@ -31,7 +31,7 @@ def encode(path: Path) -> None:
     options = {"preset": "veryfast", "tune": "zerolatency", "g": str(FPS)}
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", FPS, options, bit_rate=2_000_000)
-        stream.width, stream.height = SIZE
+        stream.codec_context.width, stream.codec_context.height = SIZE
         for image in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "bgr24")))
         container.mux(stream.encode())

@@ -21,7 +21,8 @@ from ..limits import is_out_of_memory
 from ..model_zoo import DEFAULT_MODEL
 from ..signals import StopRequest
 from ..video.live import LiveSource
-from .detect_inputs import Input, find_inputs, process_share
+from .detect_inputs import Input, find_inputs
+from .detect_processes import failing_last, process_share
 
 _DEFAULT = "(default: %(default)s)"
 # Each flag's least and greatest value, and what it takes in words.
@@ -79,6 +80,11 @@ def run(args: Namespace) -> None:
     for key, (least, most, advice) in _RANGES.items():
         if (value := getattr(args, key)) is not None and not least <= value <= most:
             raise InputError(f"--{key.replace('_', '-')} {value:g}: {advice}")
+    with failing_last(args.output):
+        _detect(args)
+
+
+def _detect(args: Namespace) -> None:
     stop, faults = StopRequest("Finishing the files. Ctrl-C again stops at once."), _Faults()
     inputs = find_inputs(args.inputs, args.fps is not None, stop, args.timeout, faults.noting)
     rank, processes = process_share()

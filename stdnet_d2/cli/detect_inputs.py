@@ -1,24 +1,15 @@
-"""What `detect` was given: each input under a name of its own, and this process's share of them."""
+"""What `detect` was given: each input under a name of its own."""
 
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from threading import Event
 from typing import NamedTuple
 
-from ..errors import InputError
 from ..names import folded, numbered, unique_names
 from ..video.addresses import masked
 from ..video.frames import FrameSource
 from ..video.sources import Footage, existing_path, footage_at, open_live, places_in
-
-# The variables for a process's number and for their count: torchrun's, and then srun's.
-_LAUNCHERS = (
-    ("RANK", "WORLD_SIZE"),
-    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
-    ("SLURM_PROCID", "SLURM_NTASKS"),
-)
 
 
 class Input(NamedTuple):
@@ -53,16 +44,3 @@ def find_inputs(
         Input(name, (other for other in numbered(long) if folded(other) not in taken), item.frames)
         for name, (_, long), item in zip(names, choices, found, strict=True)
     ]
-
-
-def process_share() -> tuple[int, int]:
-    """This process's number from 0, and how many a launcher has started."""
-    # A batch script has Slurm's variables too, but is the only process unless it calls srun.
-    is_script = os.environ.get("ENVIRONMENT") == "BATCH" and "SLURM_STEP_ID" not in os.environ
-    for names in _LAUNCHERS[:1] if is_script else _LAUNCHERS:
-        if all(name in os.environ for name in names):
-            rank, count = (os.environ[name] for name in names)
-            if not (rank.isdecimal() and count.isdecimal() and int(rank) < int(count)):
-                raise InputError(f"{names[0]}={rank} is no process among {names[1]}={count}")
-            return int(rank), int(count)
-    return 0, 1

@@ -5,6 +5,7 @@ import json
 import resource
 import shutil
 import signal
+import subprocess
 import sys
 import tracemalloc
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ import av
 import cv2
 import numpy as np
 import pytest
+from filelock import FileLock
 from PIL import Image
 
 from stdnet_d2.cli import main
@@ -302,6 +304,17 @@ def test_two_processes_give_one_processs_files(detect, stub_model, tmp_path, mon
         counts.append(len(outputs(shared := detect(*inputs))))
     assert counts == [2, 5] and stub_model.frames == 2 * 20 and outputs(shared) == outputs(alone)
     assert all((alone / n).read_text() == (shared / n).read_text() for n in outputs(alone))
+
+
+def test_under_torchrun_a_failure_waits_for_the_others(start_detect, wait_until, tmp_path):
+    (tmp_path / "out/.records").mkdir(parents=True)
+    inputs = tmp_path / "missing.mp4", clip(tmp_path / "a.mp4"), "--output", tmp_path / "out"
+    with FileLock(tmp_path / "out/.records/.process-1.lock"):
+        first = start_detect(*inputs, TORCHELASTIC_RUN_ID="1", RANK="0", WORLD_SIZE="2")
+        wait_until((tmp_path / "out/a.txt").exists)
+        with pytest.raises(subprocess.TimeoutExpired):
+            first.wait(1)
+    assert first.wait() == 1
 
 
 def test_a_batch_script_without_srun_does_all_the_work(detect, tmp_path, monkeypatch):

@@ -22,7 +22,7 @@ from ...data.results import note_path
 from ...errors import InputError
 from ...files import sync
 
-_RECORDS = ".records"
+RECORDS = ".records"
 _UNFINISHED = "unfinished"
 
 
@@ -38,7 +38,7 @@ class Outputs:
 
     def __init__(self, folder: Path, name: str, source: str) -> None:
         self.folder, self.name, self.source = folder, name, _digest(source)
-        self.records = folder / _RECORDS / name
+        self.records = folder / RECORDS / name
         self.workspace = self.records / "workspace"
 
     def path(self, suffix: str) -> Path:

@@ -5,6 +5,8 @@ import logging
 import platform
 import warnings
 
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4  # M_* of malloc.h
+
 
 def prepare_process() -> None:
     """Call it first in a program of your own, for the commands' speed and quiet."""
@@ -15,13 +17,20 @@ def prepare_process() -> None:
     logging.getLogger("torch.fx._symbolic_trace").addFilter(_is_not_about_tracing)
 
 
+def return_huge_buffers() -> None:
+    """After `prepare_process`, where no PyTorch model runs: kept 8K frames would pile up."""
+    _tune_malloc({_MMAP_MAX: 2**16, _MMAP_THRESHOLD: 32 << 20, _TRIM_THRESHOLD: 128 << 20})
+
+
 def _reuse_large_buffers() -> None:
     """Have glibc keep freed memory. By default it faults in every feature map page by page."""
+    _tune_malloc({_MMAP_MAX: 0, _TRIM_THRESHOLD: 2**31 - 1})
+
+
+def _tune_malloc(settings: dict[int, int]) -> None:
     if platform.system() == "Linux" and platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4  # M_* of malloc.h
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(mmap_max, 0)
-        mallopt(trim_threshold, 2**31 - 1)
+        for setting in settings.items():
+            ctypes.CDLL(None).mallopt(*setting)
 
 
 def _is_not_about_tracing(record: logging.LogRecord) -> bool:

@@ -11,6 +11,7 @@ from threading import Event
 
 from ..data.results import RESULT_FORMATS
 from ..errors import InputError
+from ..host import return_huge_buffers
 from ..inference import load_pipeline
 from ..inference.sinks.folder import claim
 from ..inference.sinks.live import save_live
@@ -109,6 +110,8 @@ def _load(args: Namespace) -> Job:
         settings=args.set,
         link=not args.no_link,
     )
+    if "torch" not in sys.modules:
+        return_huge_buffers()
     if args.format == "motchallenge" and not pipeline.settings.gives_tracks:
         raise InputError("--format motchallenge holds tracks alone, and this run makes none")
     if "av" in sys.modules:  # torchvision turns on FFmpeg's raw messages, which quote addresses

@@ -20,6 +20,7 @@ from ..inference.dense_detector import DenseDetector
 from ..inference.onnx_detectors import onnx_detector
 from ..inference.onnx_file import OnnxFile
 from ..inference.records import Detector, Found, Prepared
+from ..inference.runtimes import own_gpu
 from ..model_zoo import find_checkpoint
 from ..modeling import STDnetDense, STDnetLite
 from ..modeling.tuning import tune_for_inference
@@ -94,6 +95,8 @@ def _maps(model: STDnetDense, planes: np.ndarray, threads: int) -> np.ndarray:
 
 def load_torch_pipeline(model: str | Path | CfgNode, overrides: Sequence[str] = ()) -> Pipeline:
     cfg = with_overrides(resolve_config(model), overrides)
+    if cfg.MODEL.DEVICE == "cuda" and torch.cuda.is_available():
+        cfg.MODEL.DEVICE = f"cuda:{own_gpu(torch.cuda.device_count())}"
     return pipeline_for(cfg, load_detector(cfg))
 
 

@@ -1,4 +1,4 @@
-"""A pipeline from a model's name or file. PyTorch is imported only for a checkpoint."""
+"""A pipeline from a model's name or file. It imports only what that model needs."""
 
 import os
 from collections.abc import Sequence
@@ -8,8 +8,6 @@ from typing import Any
 from ..errors import InputError
 from ..model_zoo import DEFAULT_MODEL, find_onnx
 from ..requirements import require_detectron2
-from .onnx_detectors import onnx_detector
-from .onnx_file import OnnxFile
 from .pipeline import Pipeline
 
 
@@ -41,6 +39,9 @@ def load_pipeline(
     if named and Path(model).suffix.lower() == ".onnx" and runtime == "torch":
         raise InputError(f"{model}: torch runs checkpoints, not ONNX files")
     if named and runtime != "torch" and (path := find_onnx(model)):
+        from .onnx_detectors import onnx_detector
+        from .onnx_file import OnnxFile
+
         file = OnnxFile.read(path).with_overrides(overrides)
         return Pipeline(file.settings, onnx_detector(file, runtime, device))
 

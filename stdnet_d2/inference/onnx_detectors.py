@@ -18,7 +18,7 @@ _FRAMES_AT_ONCE = 2  # the serial parts of one frame leave cores idle
 
 
 def onnx_detector(file: OnnxFile, runtime: str | None, device: str | None) -> Detector:
-    settings, gpu = file.settings, choose_gpu(runtime, device)
+    settings, gpu = file.settings, choose_gpu(file.graph, runtime, device)
     if settings.correlate:
         raise InputError("ONNX gives no regions to correlate: set MODEL.LINKING.AFFINITY iou")
     if not settings.dense:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import InputError
-from .inputs import prepare
 from .linker import Linker
 from .records import Detector, FrameResult
 from .settings import Settings
@@ -43,6 +42,8 @@ class Pipeline:
         Otherwise frames are read ahead in other threads, and results may trail by hundreds.
         A fault in the source is raised after the results of all frames before it.
         """
+        from .inputs import prepare  # with OpenCV, which `--help` should not wait for
+
         source = _UpToAFault(numbered_frames)
         inputs = prepare(
             source, self.settings, self.detector, live=live, keep_images=keep_images, name=name

@@ -30,30 +30,41 @@ def describe(graph: bytes) -> Description:
     return Description(session.get_modelmeta().custom_metadata_map, {e.name: e.shape for e in ends})
 
 
-def choose_gpu(runtime: str | None, device: str | None) -> int | None:
+def choose_gpu(graph: bytes, runtime: str | None, device: str | None) -> int | None:
     """The number of the GPU to run on, or None for the processor."""
     if runtime not in (None, "auto", "onnxruntime", "openvino"):
         raise InputError(f"runtime {runtime}: choose onnxruntime, openvino or torch")
     if runtime == "openvino" and find_spec(runtime) is None:
         raise InputError("openvino is not installed: pip install openvino")
-    available = runtime != "openvino" and _CUDA in _onnxruntime().get_available_providers()
-    if device in (None, "cpu"):
-        return 0 if available and device is None else None
-    if not (named := re.fullmatch(r"cuda(?::(\d+))?", str(device))):
+    if not (named := re.fullmatch(r"cpu|cuda(?::(\d+))?", str(device or "cuda"))):
         raise InputError(f"device {device}: an ONNX model runs on cpu, cuda or cuda:N")
-    if not available:
-        raise InputError(
-            f"device {device}: {runtime or 'onnxruntime'} has no GPU here. Install "
-            "onnxruntime-gpu in place of onnxruntime, or use a checkpoint with the runtime torch"
-        )
-    return int(named[1] or 0)
+    if device == "cpu":
+        return None
+    if runtime != "openvino" and _CUDA in _onnxruntime().get_available_providers():
+        gpu = int(named[1] or own_gpu())
+        # Without a card or its libraries, a session falls back to the processor.
+        if _CUDA in _session(graph, _options(1), _providers(gpu)).get_providers():
+            return gpu
+    if device is None:
+        return None
+    raise InputError(
+        f"device {device}: {runtime or 'onnxruntime'} has no GPU here. Install "
+        "onnxruntime-gpu in place of onnxruntime, or use a checkpoint with the runtime torch"
+    )
+
+
+def own_gpu(count: int | None = None) -> int:
+    """Processes that torchrun or Slurm started on one machine take its GPUs in turn."""
+    rank = os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_LOCALID") or "0"
+    if visible := os.environ.get("CUDA_VISIBLE_DEVICES"):
+        count = count or len(visible.split(","))
+    return int(rank) % count if count else int(rank)
 
 
 def load_graph(graph: bytes, runtime: str | None, gpu: int | None, threads: int) -> Run:
     if runtime == "openvino":
         return _openvino(graph, threads)
-    providers = [_CPU] if gpu is None else [(_CUDA, {"device_id": gpu}), _CPU]
-    session = _session(graph, _options(threads), providers)
+    session = _session(graph, _options(threads), _providers(gpu))
     name = session.get_inputs()[0].name
     return lambda pixels: session.run(None, {name: pixels})
 
@@ -67,9 +78,14 @@ def _onnxruntime() -> Any:
     return onnxruntime
 
 
+def _providers(gpu: int | None) -> list[Any]:
+    return [_CPU] if gpu is None else [(_CUDA, {"device_id": gpu}), _CPU]
+
+
 def _options(threads: int) -> Any:
     options = _onnxruntime().SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, _ERRORS_ONLY
+    options.enable_mem_pattern = False  # it would hold a second block for each frame size
     options.add_session_config_entry("session.disable_quant_qdq", "1")  # or it dequantizes twice
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # others need cores
     return options

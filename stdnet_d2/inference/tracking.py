@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -71,7 +72,10 @@ def track(
 
     frames = open_source(source)
     live = live or isinstance(frames, LiveSource)
-    results = pipeline.run(frames.read(), live=live, fps=fps or frames.fps, keep_images=live)
+    numbered = frames.read()
+    first = list(islice(numbered, 1))  # a camera knows its rate only once it has given a frame
+    fps = fps or frames.fps
+    results = pipeline.run(chain(first, numbered), live=live, fps=fps, keep_images=live)
     if live:
         return (_tracked(result, result.image, pipeline) for result in results)
     # Results trail by more frames than memory holds, so the file is decoded a second time.

@@ -1,6 +1,7 @@
 """ONNX files against the PyTorch models that they were written from."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -10,7 +11,7 @@ from stdnet_d2.cli import main
 from stdnet_d2.data.scenes import Chance, Scene
 from stdnet_d2.engine.data.dense.generated import generated_sample
 from stdnet_d2.errors import InputError
-from stdnet_d2.inference import dense_detector, load_pipeline
+from stdnet_d2.inference import dense_detector, load_pipeline, runtimes
 from stdnet_d2.inference.onnx_file import OnnxFile
 from stdnet_d2.inference.runtimes import load_graph
 from stdnet_d2.structures import BoxTable
@@ -154,3 +155,17 @@ def test_only_lite_models_export_and_never_over_a_checkpoint(tmp_path):
     with pytest.raises(SystemExit, match=r"must end in \.onnx"):
         main(["export", "--output", str(tmp_path / "model.pth")])
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("device", "has_card", "expected"),
+    [(None, True, 1), ("cuda:0", True, 0), ("cpu", True, None), (None, False, None)],
+)
+def test_a_gpu_provider_is_taken_where_it_works(monkeypatch, device, has_card, expected):
+    cuda = "CUDAExecutionProvider"
+    session = SimpleNamespace(get_providers=lambda: [cuda] * has_card)
+    monkeypatch.setattr(runtimes._onnxruntime(), "get_available_providers", lambda: [cuda])
+    monkeypatch.setattr(runtimes._onnxruntime(), "InferenceSession", lambda *_: session)
+    monkeypatch.setenv("LOCAL_RANK", "3")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5")
+    assert runtimes.choose_gpu(b"", None, device) == expected

@@ -25,7 +25,7 @@ LARGE_FRAME = 9_000_000  # pixels: only few frames larger than 4K fit the memory
 class Planes(NamedTuple):
     pixels: np.ndarray  # (H, W, 3 + references) uint8, padded
     size: tuple[int, int]  # the frame's width and height
-    camera: np.ndarray | None  # (2, 3) from the previous frame's pixels to this one's
+    camera: np.ndarray | None  # (2, 3) from the previous frame's pixels to this one's, if known
     cut: bool
 
 
@@ -55,8 +55,10 @@ class Moment(NamedTuple):
         return planes_of(self.image, references)
 
     def camera(self) -> np.ndarray | None:
+        if not (self.previous and self.previous.pose.measured and self.frame.pose.measured):
+            return None
         height, width = self.image.shape[:2]
-        return self.previous and _as_affine(self.previous.pose.to(self.frame.pose), width, height)
+        return _as_affine(self.previous.pose.to(self.frame.pose), width, height)
 
 
 class MomentWindow:

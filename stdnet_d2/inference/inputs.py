@@ -45,7 +45,7 @@ def prepare(
 
 def _read_ahead(frames: Iterable[tuple[int, np.ndarray]]) -> Iterator[tuple[int, np.ndarray]]:
     for large, run in groupby(frames, lambda given: given[1].size > 3 * LARGE_FRAME):
-        yield from run if large else read_ahead(run)
+        yield from (iter if large else read_ahead)(run)
 
 
 def _with_channels(images: Images, settings: Settings, live: bool) -> Iterator[Prepared]:

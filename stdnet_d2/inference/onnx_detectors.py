@@ -28,9 +28,13 @@ def onnx_detector(file: OnnxFile, runtime: str | None, device: str | None) -> De
         return DenseDetector(
             settings, lambda planes, _: run(planes)[0], gpu is not None, _FRAMES_AT_ONCE
         )
-    graph = file.int8_graph if file.int8_graph and settings.precision == "auto" else file.graph
-    loaded = cache(partial(load_graph, graph, runtime, None))
-    return DenseDetector(settings, lambda planes, threads: loaded(threads)(planes)[0], False)
+    int8 = file.int8 if settings.precision == "auto" else None
+    loaded = cache(partial(load_graph, int8.graph if int8 else file.graph, runtime, None))
+
+    def network(planes: np.ndarray, threads: int) -> np.ndarray:
+        return loaded(threads)(int8.in_blocks(planes) if int8 else planes)[0]
+
+    return DenseDetector(settings, network, on_gpu=False)
 
 
 class _LiteDetector:

@@ -6,6 +6,9 @@ from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from ..data.planes import LOOK_PLANES
 from ..errors import InputError
@@ -17,11 +20,24 @@ FORMAT_VERSION = 1
 _MAX_BYTES = 2**30
 
 
+class Int8Form(NamedTuple):
+    """A dense graph in bytes, with operators of ONNX Runtime's own."""
+
+    graph: bytes
+    block: int  # it takes squares of this side as one cell each, which makes its first layer 1×1
+
+    def in_blocks(self, planes: np.ndarray) -> np.ndarray:
+        """(N, H, W, C) -> (N, H / block, W / block, block² × C)."""
+        (frames, height, _, channels), side = planes.shape, self.block
+        runs = planes.reshape(frames, height // side, side, -1).view(f"V{side * channels}")
+        return np.stack([runs[:, :, row] for row in range(side)], axis=-1).view(np.uint8)
+
+
 @dataclass(frozen=True)
 class OnnxFile:
     graph: bytes
     settings: Settings
-    int8_graph: bytes | None = None  # the same in bytes, with operators of ONNX Runtime's own
+    int8: Int8Form | None = None
 
     @classmethod
     def read(cls, path: Path) -> "OnnxFile":
@@ -32,7 +48,7 @@ class OnnxFile:
             metadata, shapes = describe(graph)
             settings = _settings_in(metadata)
             _require_fit(settings, shapes)
-            int8 = b64decode(metadata["int8_graph"]) if "int8_graph" in metadata else None
+            int8 = _int8_in(metadata)
         except (json.JSONDecodeError, binascii.Error) as error:
             raise InputError(f"{path}: its settings are damaged: {error}") from error
         except InputError as error:
@@ -43,10 +59,11 @@ class OnnxFile:
         return replace(self, settings=self.settings.with_overrides(overrides))
 
 
-def as_metadata(settings: Settings, int8_graph: bytes | None = None) -> dict[str, str]:
+def as_metadata(settings: Settings, int8: Int8Form | None = None) -> dict[str, str]:
     """Text stays as it is, and all else becomes JSON."""
     values = {"format_version": FORMAT_VERSION, **asdict(replace(settings, precision="auto"))}
-    values |= {"int8_graph": b64encode(int8_graph).decode()} if int8_graph else {}
+    if int8:
+        values |= {"int8_graph": b64encode(int8.graph).decode(), "int8_block": int8.block}
     return {key: v if isinstance(v, str) else json.dumps(v) for key, v in values.items()}
 
 
@@ -65,6 +82,14 @@ def _settings_in(metadata: dict[str, str]) -> Settings:
         if name in metadata
     }
     return Settings().updated(values)
+
+
+def _int8_in(metadata: dict[str, str]) -> Int8Form | None:
+    if "int8_graph" not in metadata:
+        return None
+    if metadata.get("int8_block") not in ("1", "2", "4"):
+        raise InputError("its settings are damaged: int8_block")
+    return Int8Form(b64decode(metadata["int8_graph"]), int(metadata["int8_block"]))
 
 
 def _require_fit(settings: Settings, shapes: dict[str, list[int | str]]) -> None:

@@ -20,6 +20,7 @@ _CUT_CORRELATION = 0.5  # how alike they look, at most
 class Pose(NamedTuple):
     to_shot: np.ndarray  # (3, 3) from this frame's pixels to those of its shot's first frame
     cut: bool  # this frame begins a new shot
+    measured: bool = True  # else too few corners agreed, and the camera is taken to stand still
 
     def to(self, other: "Pose") -> np.ndarray:
         """(3, 3) from this frame's pixels to those of another frame of the shot."""
@@ -53,7 +54,7 @@ class CameraTracker:
         height, width = grey.shape[0] // step, grey.shape[1] // step
         whole_cells = grey[: height * step, : width * step]
         preview = cv2.resize(whole_cells, (width, height), interpolation=cv2.INTER_AREA)
-        to_shot = self._follow(preview) if grey.shape == self._shape else None
+        to_shot, measured = self._follow(preview) if grey.shape == self._shape else (None, True)
         cut = to_shot is None and bool(self._shape)
         if to_shot is None:
             to_shot = np.eye(3)
@@ -61,21 +62,21 @@ class CameraTracker:
         self._shape, self._latest = grey.shape, (preview, to_shot)
         middle = (step - 1) / 2  # of the preview's first pixel, in the frame
         enlarge = np.array([[step, 0, middle], [0, step, middle], [0, 0, 1]])
-        return Pose(enlarge @ to_shot @ np.linalg.inv(enlarge), cut)
+        return Pose(enlarge @ to_shot @ np.linalg.inv(enlarge), cut, measured)
 
-    def _follow(self, preview: np.ndarray) -> np.ndarray | None:
-        """The preview's pose, or None if it shows another scene."""
+    def _follow(self, preview: np.ndarray) -> tuple[np.ndarray | None, bool]:
+        """The preview's pose, or None if it shows another scene, and whether it was measured."""
         key = self._key
         motion, agreeing = _match(key, preview)
         if key.age and (key.age >= _KEY_FRAMES or agreeing < _KEY_SHARE * key.agreeing):
             key = self._key = _key_frame(*self._latest)
             motion, agreeing = _match(key, preview)
         if motion is None and _is_another_scene(preview, self._latest[0]):
-            return None
+            return None, True
         key.age, key.agreeing = key.age + 1, key.agreeing or agreeing
         key.to_latest = key.to_latest if motion is None else motion
         to_shot = key.to_shot @ np.linalg.inv(key.to_latest)
-        return to_shot / np.cbrt(np.linalg.det(to_shot))
+        return to_shot / np.cbrt(np.linalg.det(to_shot)), motion is not None
 
 
 def _key_frame(preview: np.ndarray, to_shot: np.ndarray) -> _KeyFrame:

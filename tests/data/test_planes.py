@@ -91,3 +91,8 @@ def test_no_frame_is_compared_across_a_cut_or_a_change_of_size(second):
     assert [planes.cut for planes in video] == [t == 4 for t in range(8)]
     assert video[4].camera is None and video[7].size == second.shape[1::-1]
     assert all((planes.pixels[..., 3:] == ZERO).all() for planes in video)
+
+
+def test_in_an_empty_sky_the_cameras_motion_is_unknown():
+    video = planes_of_video([np.full((64, 64, 3), 90, np.uint8)] * 3, live=True)
+    assert all(planes.camera is None and not planes.cut for planes in video)

@@ -88,11 +88,12 @@ def test_the_int8_form_follows_the_floats_and_cannot_saturate(dense):
     file = OnnxFile.read(dense[1])
     distances = file.settings.plane_distances
     planes = np.stack([generated_sample(Chance(9 + i), 96, distances).planes for i in range(4)])
-    floats, whole = (load_graph(g, None, None, 1)(planes)[0] for g in (file.graph, file.int8_graph))
+    (floats,) = load_graph(file.graph, None, None, 1)(planes)
+    (whole,) = load_graph(file.int8.graph, None, None, 1)(file.int8.in_blocks(planes))
     errors = (whole - floats).std((0, 1, 2)) / floats.std((0, 1, 2))
     assert errors.min() > 0 and errors.max() < 0.15
 
-    graph = onnx.load_from_string(file.int8_graph).graph
+    graph = onnx.load_from_string(file.int8.graph).graph
     assert not {node.op_type for node in graph.node} & {"Conv", "QuantizeLinear", "Cast"}
     tensors = map(onnx.numpy_helper.to_array, graph.initializer)
     largest = max(abs(tensor.astype(int)).max() for tensor in tensors if tensor.dtype == np.int8)

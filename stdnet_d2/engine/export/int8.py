@@ -7,12 +7,14 @@ whose ties cost accuracy. Here bytes go straight in, and the last layers give fl
 import copy
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import dropwhile
 from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from ...inference.onnx_file import Int8Form
 from ...inference.runtimes import load_graph
 
 # Without VNNI, two products of a byte and a weight are added in 16 bits: 2 × 255 × 64 still fits.
@@ -34,19 +36,19 @@ class _Statistics(NamedTuple):
     means: np.ndarray  # of each channel
 
 
-def quantized(model: onnx.ModelProto, planes: Bytes, samples: Sequence[np.ndarray]) -> bytes:
+def quantized(model: onnx.ModelProto, planes: Bytes, samples: Sequence[np.ndarray]) -> Int8Form:
     """`planes` is the graph's channels-last input, as its first convolution sees it."""
-    nodes = list(model.graph.node)
-    first = next(place for place, node in enumerate(nodes) if node.op_type == "Conv")
-    nodes = nodes[first:]  # those before it only turn the planes into floats
+    # The nodes before that convolution only turn the planes into floats.
+    nodes = list(dropwhile(lambda node: node.op_type != "Conv", model.graph.node))
     watched = {node.input[0] for node in nodes if node.op_type == "Conv"}
     watched |= {node.output[0] for node in nodes if node.op_type in ("Relu", "Add")}
     graph = _Int8Graph(model, nodes, _calibrate(model, sorted(watched), samples))
+    block, nodes[0] = graph.on_blocks(nodes[0])
     transposed = graph.add("Transpose", planes.name, perm=_TO_CHANNELS_FIRST)
-    graph.bytes[model.graph.node[first].input[0]] = planes._replace(name=transposed)
+    graph.bytes[nodes[0].input[0]] = planes._replace(name=transposed)
     for node in nodes:
         graph.convert(node)
-    return graph.finished().SerializeToString()
+    return Int8Form(graph.finished().SerializeToString(), block)
 
 
 def _calibrate(
@@ -90,15 +92,32 @@ class _Int8Graph:
         self.nodes: list[onnx.NodeProto] = []
         self.bytes: dict[str, Bytes] = {}  # by the name of the float tensor that each stands for
 
+    def on_blocks(self, first: onnx.NodeProto) -> tuple[int, onnx.NodeProto]:
+        """A first convolution whose windows tile the frame, as a 1×1 one on those blocks.
+
+        Returns their side, and the node that takes the place of `first`.
+        """
+        settings, (planes, weights, *_) = _settings(first), first.input
+        side = settings["strides"][0]
+        tiles = settings["dilations"] == [1, 1] and _tiles(settings, side)
+        if not tiles or len(self.readers[planes]) > 1:
+            return 1, first
+        by_pixel = self.constants[weights].transpose(_TO_CHANNELS_LAST)
+        self.constants[weights] = by_pixel.reshape(len(by_pixel), -1, 1, 1)
+        seen = self.statistics[planes]
+        self.statistics[planes] = seen._replace(means=np.tile(seen.means, side**2))
+        settings |= {"kernel_shape": [1, 1], "strides": [1, 1]}
+        return side, helper.make_node("Conv", first.input, first.output, **settings)
+
     def convert(self, node: onnx.NodeProto) -> None:
         kind, (output, *_) = node.op_type, node.output
         first, *rest = [self.bytes.get(name) for name in node.input] or [None]
-        settings = {a.name: helper.get_attribute_value(a) for a in node.attribute}
+        settings = _settings(node)
         if output in self.constants or output in self.bytes:  # a ReLU is in its convolution
             return
         if kind == "Conv" and first and [n.op_type for n in self.readers[output]] == ["Relu"]:
             self._convolution(node, first, settings, self.readers[output][0].output[0])
-        elif kind == "Conv" and first and _is_pointwise(settings):
+        elif kind == "Conv" and first and _tiles(settings, 1):
             self._pointwise_to_floats(node, first)
         elif kind == "Resize" and first and (factor := self._repeats(node, settings)):
             self.bytes[output] = first._replace(name=self._enlarged(first.name, factor))
@@ -122,9 +141,10 @@ class _Int8Graph:
     def finished(self) -> onnx.ModelProto:
         used = {name for node in self.nodes for name in node.input}
         constants = [numpy_helper.from_array(v, n) for n, v in self.constants.items() if n in used]
-        ends = self.model.graph.input, self.model.graph.output
+        planes = self.model.graph.input[0].name
+        given = helper.make_tensor_value_info(planes, onnx.TensorProto.UINT8, [None] * 4)
         return helper.make_model(
-            helper.make_graph(self.nodes, "int8", *ends, constants),
+            helper.make_graph(self.nodes, "int8", [given], self.model.graph.output, constants),
             opset_imports=[*self.model.opset_import, helper.make_opsetid(_OWN, 1)],
             ir_version=self.model.ir_version,
         )
@@ -183,6 +203,10 @@ def _operands(tensor: Bytes) -> tuple[Any, ...]:
     return tensor.name, np.float32(tensor.scale), np.uint8(tensor.zero)
 
 
-def _is_pointwise(settings: dict[str, Any]) -> bool:
-    plain = settings["group"] == 1 and not any(settings["pads"])
-    return plain and settings["kernel_shape"] == settings["strides"] == [1, 1]
+def _settings(node: onnx.NodeProto) -> dict[str, Any]:
+    return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+
+
+def _tiles(convolution: dict[str, Any], side: int) -> bool:
+    plain = convolution["group"] == 1 and not any(convolution["pads"])
+    return plain and convolution["kernel_shape"] == convolution["strides"] == [side, side]

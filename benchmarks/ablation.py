@@ -1,10 +1,11 @@
-"""The rows of STDnet-ST's Table 1, then each part that stdnet_st_lite adds, on Halmstad thermal.
+"""The rows of STDnet-ST's Table 1, then each part that STDnetLite adds.
 
 Each model trains for the same number of steps. Finished models are kept, so a stopped run goes on.
 """
 
 import argparse
 import json
+import os
 from operator import attrgetter
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from stdnet_d2.config import with_overrides
 from stdnet_d2.engine.detector import load_detector, resolve_config
 from stdnet_d2.engine.trainer import Trainer
 
-COLUMNS = "APxs", "AP50xs", "AP50", "APm"
+COLUMNS = "APc", "APxs", "AP50xs", "AP50", "APm"
 
 
 def tubelets(affinity: str, variability: bool, suppression: bool = False) -> dict:
@@ -75,10 +76,11 @@ def run(folder: Path, settings: dict, linkers: dict, args: argparse.Namespace) -
     saved = folder / "rows.json"
     if not saved.is_file():
         training = {"SOLVER.MAX_ITER": args.steps, "OUTPUT_DIR": folder, "DATASETS.TEST": "()"}
+        training |= {"DATASETS.TRAIN": args.data / "train", "SEED": args.seed}
         config = "--config-file", "Halmstad/stdnet_st_pp_narrow.yaml"
         cli.main(["train", "--resume", *config, *flat(settings | training)])
         cfg = resolve_config(folder / "model_final.pth")
-        cfg.DATASETS.TEST, cfg.TEST.MAX_FRAMES_PER_VIDEO = ("halmstad_thermal_val",), args.frames
+        cfg.DATASETS.TEST, cfg.TEST.MAX_FRAMES_PER_VIDEO = (str(args.data / "val"),), args.frames
         evaluators = {
             row: VideoEvaluator(
                 with_overrides(cfg.clone(), flat(linking, "MODEL.LINKING.")), *cfg.DATASETS.TEST
@@ -91,11 +93,14 @@ def run(folder: Path, settings: dict, linkers: dict, args: argparse.Namespace) -
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    datasets = Path(os.environ.get("DETECTRON2_DATASETS", "datasets"))
+    parser.add_argument("--data", type=Path, default=datasets / "halmstad-thermal")
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--steps", type=int, default=1500)
     parser.add_argument("--frames", type=int, default=60, help="scored of each clip; 0 is all")
-    parser.add_argument("--output", type=Path, default="output/halmstad/ablation")
+    parser.add_argument("--output", type=Path, default="output/ablation")
     args = parser.parse_args()
-    output = args.output / f"{args.steps}_steps_{args.frames}_frames"
+    output = args.output / args.data.name / f"{args.steps}_steps_{args.frames}_frames_{args.seed}"
 
     lite, settings = load_config("stdnet_st_lite.yaml"), {}
     rows = run(output / "0", settings, FIRST_LINKERS, args)

@@ -9,7 +9,7 @@ from .paper_keys import REGION_MODELS
 
 def check_models(cfg: CfgNode) -> None:
     stdnet = cfg.MODEL.STDNET
-    if cfg.MODEL.META_ARCHITECTURE in REGION_MODELS and cfg.MODEL.RESNETS.DEPTH != 50:
+    if cfg.MODEL.BACKBONE.NAME == "build_stdnet_backbone" and cfg.MODEL.RESNETS.DEPTH != 50:
         raise InputError("STDnet's depth is MODEL.RESNETS.STAGE_BLOCKS, such as [3, 4, 23, 3]")
     stages = 1
     if cfg.MODEL.META_ARCHITECTURE in REGION_MODELS:

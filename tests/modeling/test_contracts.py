@@ -93,6 +93,16 @@ def test_a_users_backbone_fits(build, sample, config):
     assert_trains_and_detects(model, sample, "bf16")
 
 
+@torch.no_grad()
+def test_stdnet_runs_on_detectron2s_feature_pyramid(build, sample):
+    stages = "['res2','res3','res4','res5']"
+    fpn = f"""MODEL.BACKBONE.NAME build_resnet_fpn_backbone MODEL.RESNETS.DEPTH 18
+        MODEL.RESNETS.RES2_OUT_CHANNELS 64 MODEL.FPN.OUT_CHANNELS 16
+        MODEL.RESNETS.OUT_FEATURES {stages} MODEL.FPN.IN_FEATURES {stages}"""
+    model = tune_for_inference(build(NARROW, *EVERY_BOX, *fpn.split())[0].eval(), "bf16")
+    assert len(model([sample(size=61)])[0]["instances"])
+
+
 @pytest.mark.parametrize("settings", [BY_CLASS, "MODEL.ROI_BOX_HEAD.POOLER_TYPE ROIPool"])
 def test_faster_r_cnns_pooling_and_boxes_by_class(build, sample, settings):
     assert_trains_and_detects(build(NARROW, *EVERY_BOX, *settings.split())[0], sample)

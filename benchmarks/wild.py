@@ -111,7 +111,7 @@ def main():
                 args.data / name / "train", OUTPUT / f"{row}-{args.seed}" / name, args
             )
             val = load_dataset(args.data / name / "val")
-            ap = score_centres(val, {video.name: detect(video) for video in val.videos}).ap
+            ap = score_centres(val, {video.name: detect(video) for video in val.videos}, True).ap
             scores = json.loads(saved.read_text()) if saved.is_file() else {}
             scores.setdefault(f"{row}, seed {args.seed}", {})[name] = ap
             saved.write_text(json.dumps(scores, indent=2))

@@ -81,7 +81,7 @@ def altered_score(pipeline, dataset, change, zoom, step):
         found = detect(pipeline, change(images), FPS / step)
         results[video.name] = replace(found, frame=found.frame * step, xywh=found.xywh / zoom)
         videos.append(replace(video, labels=video.labels[video.labels.frame % step == 0]))
-    return score_centres(replace(dataset, videos=tuple(videos)), results).ap
+    return score_centres(replace(dataset, videos=tuple(videos)), results, class_agnostic=True).ap
 
 
 def empty_footage(photo):

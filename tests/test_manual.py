@@ -36,6 +36,8 @@ def test_every_example_runs(tmp_path, monkeypatch):
             for line in re.findall(r"^stdnet-d2 (.*)", block, re.M):
                 if not re.search(NOT_RUNNABLE, line):
                     words = shlex.split(line, comments=True)
-                    main(words + SHORT * (words[0] == "train"))
+                    if words[0] == "train":
+                        words += ["--minutes", "0.02"] if "--data" in words else SHORT
+                    main(words)
                     commands += 1
     assert commands >= 15 and examples >= 8

@@ -23,6 +23,8 @@ def add_dense_keys(cfg: CfgNode) -> None:
     # The score taught for a real object that does not move. Under 1, what stands and what is
     # large rank below small things that move, as in generated scenes.
     samples.STANDING_SCORE = 1.0
+    # Shrink real boxes onto their objects, for data whose labels are loose in varying degrees.
+    samples.TIGHT_BOXES = False
     # The share of the time that goes into new samples. Steps draw on the latest ones.
     samples.LOADING_SHARE = 0.15
     # Also turn samples upside down and on their side.

@@ -72,6 +72,14 @@ def test_an_object_that_stands_can_teach_a_lower_score(tmp_path, speed, score):
     assert np.median(objects[objects[:, 4] == 0, 5]) == pytest.approx(score)
 
 
+def test_a_loose_box_can_be_shrunk_onto_its_object(tmp_path):
+    video = flight(tmp_path, 1, [5], (64, 64))
+    video.labels.xywh[0] += (-4, -8, 14, 12)
+    cfg = config("INPUT.DENSE.TIGHT_BOXES", True, "INPUT.DENSE.ZOOMED_FRACTION", 0)
+    sample = next(RealSamples(cfg, [video], 2)(Chance(0)))
+    np.testing.assert_allclose(sample.objects[0, :4], (15, 30, 21, 34), atol=0.5)
+
+
 def test_no_object_of_too_large_a_crowd_is_taught_as_background():
     corners = np.mgrid[0:60:4, 0:60:4].reshape(2, -1).T
     crowd = np.c_[corners, corners + 3, np.zeros(225), np.ones(225)]

@@ -77,6 +77,8 @@ class RealSamples:
             if index in wanted:
                 own = labels[labels.frame == index]
                 boxes = own.xyxy * (moment.image.shape[1] / width)
+                if self.changes.TIGHT_BOXES:
+                    boxes = np.reshape([_tightened(moment.image, box) for box in boxes], (-1, 4))
                 objects = np.c_[
                     boxes, np.where(own.ignore, IGNORED, own.class_id), np.ones(len(own))
                 ]
@@ -134,6 +136,21 @@ class RealSamples:
             views |= {time: sensor(view, time) for time, view in views.items()}
             floor += sensor.floor
         return as_objects(sightings, floor)
+
+
+def _tightened(image: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """The part of a loose box that stands out; on busy ground, simply its middle."""
+    left, top, right, bottom = box.clip(0).round().astype(int)
+    patch = image[top:bottom, left:right, 1].astype(np.float32)
+    if min(patch.shape) < 6:
+        return box
+    edge = np.r_[patch[0], patch[-1], patch[:, 0], patch[:, -1]]
+    contrast = abs(patch - np.median(edge))
+    least = contrast.max() / 4
+    if abs(edge - np.median(edge)).max() >= least:
+        return box + 0.15 * (np.roll(box, 2) - box)
+    x, y, width, height = cv2.boundingRect((contrast > least).astype(np.uint8))
+    return np.add((x - 0.5, y - 0.5, x + width + 0.5, y + height + 0.5), (left, top) * 2)
 
 
 def _motion_shown(views: dict[int, np.ndarray], box: np.ndarray) -> float:

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..limits import FRAME_LIMITS, MAX_PIXELS, oversize
+from ..threads import usable_cores
 from .packets import container_name
 from .thermal import Window, as_8_bit, window_of
 
@@ -25,8 +26,14 @@ SELF_CONTAINED_FORMATS = (
 )
 DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS)}
 _IMAGE_FORMATS = ("BMP", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
+_MAX_THREADS = 8  # each holds a frame
 _EXIF_ORIENTATION = 0x0112
 _SUBFILE_TYPE, _PREVIEW_OR_MASK = 254, 0b101  # a TIFF tag, and its bits
+
+
+def decoding_threads() -> int:
+    """For a whole video. The model needs the other half of the cores."""
+    return min(max(usable_cores() // 2, 1), _MAX_THREADS)
 
 
 class ToBgr:

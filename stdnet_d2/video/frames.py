@@ -8,7 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from .decoding import ToBgr, image_pixels
+from ..errors import InputError
+from ..threads import ordered_map
+from .decoding import ToBgr, decoding_threads, image_pixels
 
 NumberedFrames = Iterator[tuple[int, np.ndarray]]
 
@@ -63,8 +65,31 @@ class ImageFiles(FrameSource):
         return list(self.files)
 
     def read(self, indices: Sequence[int] | None = None) -> NumberedFrames:
-        for index in self.indices if indices is None else indices:
-            yield index, self._to_bgr(image_pixels(self.files[index]))
+        """Reading all goes on past unreadable files, and names them in an error at the end."""
+        if indices is not None:
+            yield from ((i, self._to_bgr(image_pixels(self.files[i]))) for i in indices)
+            return
+        first_fault, faults, threads = None, 0, decoding_threads()
+        images = (
+            map(self._image_or_fault, self.files.values())
+            if threads == 1
+            else ordered_map(self._image_or_fault, self.files.values(), threads)
+        )
+        for index, image in zip(self.files, images, strict=True):
+            if isinstance(image, InputError):
+                first_fault, faults = first_fault or str(image), faults + 1
+            else:
+                yield index, image
+        if faults:
+            raise InputError(
+                f"{first_fault}" + f"; {faults - 1} more frames are lost" * (faults > 1)
+            )
+
+    def _image_or_fault(self, path: Path) -> np.ndarray | InputError:
+        try:
+            return self._to_bgr(image_pixels(path))
+        except InputError as fault:
+            return fault
 
     def _first_pixels(self) -> np.ndarray:
         return image_pixels(next(path for path in self.files.values() if path.is_file()))

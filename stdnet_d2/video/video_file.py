@@ -11,12 +11,12 @@ import numpy as np
 
 from ..errors import InputError
 from ..limits import FRAME_LIMITS
-from ..threads import usable_cores
 from .damage import Damage, End
 from .decoding import (
     DECODER_OPTIONS,
     SELF_CONTAINED_FORMATS,
     ToBgr,
+    decoding_threads,
     frame_pixels,
     frame_rate,
     picture_stream,
@@ -27,7 +27,6 @@ from .numbering import Timeline, numbered_frames
 from .packets import Packets, container_name, has_display_times
 
 _SEEK_STEP = 64  # frames
-_MAX_THREADS = 8  # each holds a frame
 
 
 class VideoFile(FrameSource):
@@ -73,8 +72,7 @@ class VideoFile(FrameSource):
 
         reformatter = VideoReformatter()  # setting one up costs more than converting a frame
         if indices is None:
-            # The model needs the other half of the cores.
-            for index, frame in self._decode(0, min(usable_cores() // 2, _MAX_THREADS)):
+            for index, frame in self._decode(0, decoding_threads()):
                 yield index, self._to_bgr(frame_pixels(frame, reformatter))
             return
         frames = self._decode(indices[0]) if len(indices) else iter(())
@@ -94,7 +92,7 @@ class VideoFile(FrameSource):
         """Numbered frames from the last keyframe at or before `start`."""
         with self._open() as stream:
             stream.codec_context.thread_type = "AUTO"
-            stream.codec_context.thread_count = max(threads, 1)
+            stream.codec_context.thread_count = threads
             if not (start > 0 and self._tick):
                 yield from self._numbered(stream, sought=False)
                 return
@@ -108,9 +106,11 @@ class VideoFile(FrameSource):
 
     def _numbered(self, stream: Any, sought: bool) -> Iterator[tuple[int, Any]]:
         packets, damage, end = Packets(stream), Damage(), End(stream)
+        fps = frame_rate(stream) or super().fps
+        late = _may_start_late(stream) and self._origin is not None
         index = -1
         for index, frame in numbered_frames(
-            packets, damage, self.fps, lambda: self._timeline, sought, self._origin is not None
+            packets, damage, fps, lambda: self._timeline, sought, late
         ):
             end.note(index, frame)
             yield index, frame
@@ -128,14 +128,13 @@ class VideoFile(FrameSource):
     @cached_property
     def _timeline(self) -> Timeline:
         with self._open() as stream:
-            return Timeline.of(stream, self._origin)
+            return Timeline.of(stream, self._origin if _may_start_late(stream) else None)
 
     @cached_property
     def _origin(self) -> int | None:
         """When a Matroska file's index says that it starts, if that is before its first packet."""
         with self._open() as stream:
-            if container_name(stream) != "matroska" or not (start := stream.start_time):
-                return None
+            start = stream.start_time
             stream.container.seek(0)  # reads the index
             entries = stream.index_entries
             return entries[0].timestamp if len(entries) and entries[0].timestamp < start else None
@@ -172,3 +171,7 @@ class VideoFile(FrameSource):
                 yield picture_stream(container, self.path)
         except av.FFmpegError as error:
             raise InputError(f"{self.path}: cannot read this video: {error.strerror}") from error
+
+
+def _may_start_late(stream: Any) -> bool:
+    return container_name(stream) == "matroska" and bool(stream.start_time)

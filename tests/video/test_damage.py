@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from stdnet_d2.errors import InputError
-from stdnet_d2.video import video_file
+from stdnet_d2.video import decoding
 from stdnet_d2.video.video_file import VideoFile
 
 LENGTH = 96
@@ -71,7 +71,7 @@ def test_frames_keep_their_numbers_past_bad_sectors(tmp_path, monkeypatch, suffi
     path, chance = encode(tmp_path / f"a{suffix}", codec), random.Random(0)
     whole, numbers = path.read_bytes(), true_numbers(path)
     for filler, cores in (bytes, 1), (chance.randbytes, 1), (bytes, 8):
-        monkeypatch.setattr(video_file, "usable_cores", lambda cores=cores: cores)
+        monkeypatch.setattr(decoding, "usable_cores", lambda cores=cores: cores)
         start = chance.randrange(len(whole) // 4, len(whole) // 2)
         spoil(path, whole, start, len(whole) // 8, filler)
         indices, message = read_damaged(path, numbers)

@@ -75,6 +75,18 @@ def test_a_16_bit_stack_equals_its_frames(tmp_path):
         list(open_frames(tmp_path / "frames").read())
 
 
+@pytest.mark.parametrize("cores", [1, 8])
+def test_unreadable_frames_cost_only_themselves(tmp_path, monkeypatch, cores):
+    monkeypatch.setattr("stdnet_d2.video.decoding.usable_cores", lambda: cores)
+    split(tmp_path / "in", "123456")
+    for name in "35":
+        (tmp_path / f"in/{name}.png").write_bytes(b"")
+    read = []
+    with pytest.raises(InputError, match=r"3\.png: not a readable image; 1 more"):
+        read.extend(index for index, _ in open_frames(tmp_path / "in").read())
+    assert read == [0, 1, 3, 5]
+
+
 def test_a_tiffs_preview_is_no_frame(tmp_path):
     preview = Image.new("L", (4, 4))
     preview.encoderinfo = {"tiffinfo": {254: 1}}

@@ -30,7 +30,7 @@ class Job:
         return RESULT_SUFFIXES[self.format]
 
     def saved(self, boxes: BoxTable) -> BoxTable:
-        if self.format == "cvat":  # to be corrected by hand
+        if self.format in ("cvat", "motchallenge"):  # these hold objects, not candidates
             return self.believed(boxes)
         return boxes[boxes.score >= self.min_score] if self.min_score else boxes
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...evaluation.tables import format_score
-from .markup import Markup, tag
+from ..markup import Markup, tag
 
 # Okabe and Ito's palette, which stays distinct under colour blindness, and a grey.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")

@@ -1,6 +1,7 @@
 """The report's sections and their words."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -8,70 +9,30 @@ from ...evaluation.matching import SIZE_BINS, ClassMatcher
 from ...evaluation.pooling import Pool
 from ...evaluation.scores import PER_CLASS_KEYS, Scores
 from ...evaluation.tables import class_rows, describe_protocol, format_score, overall_keys
+from ...evaluation.tracking import TRACKING_KEYS
+from ..markup import Markup, choice, json_block, page, table, tag, tiles
 from .analysis import Analysis
 from .charts import COLOURS, line_chart, score_bar
-from .crops import gallery
-from .markup import Markup, table, tag
+from .gallery import MOST_CROPS, gallery
+from .mistakes import KINDS, find_mistakes
 
 MOST_VIDEOS = 200
-MOST_CROPS = 18
+MOST_FAULTS = 5
 RECALLS = np.linspace(0, 1, 101)
-
-STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff; max-width: 64rem;
-       margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
-h1 { margin-bottom: 0 }
-h2 { margin: 2.2rem 0 .4rem; border-bottom: 1px solid #d8dde4 }
-h3 { font-size: 1rem; margin: .4rem 0 }
-small { display: block; color: #5a6472 }
-figure { margin: 0 }
-.scroll { overflow: auto; width: fit-content; max-width: 100%; max-height: 36rem; margin: .8rem 0 }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; white-space: nowrap }
-th, td { padding: .15rem .8rem; text-align: right }
-th { position: sticky; top: 0; background: #fff }
-th:first-child, td:first-child { text-align: left }
-tbody tr:nth-child(odd) { background: #f3f5f8 }
-.tiles { display: flex; flex-wrap: wrap; gap: .5rem }
-.tiles div { background: #f3f5f8; padding: .4rem .7rem; border-radius: 6px; font-size: 1.15rem }
-.bar { display: inline-block; width: 12rem; height: .7rem; margin-left: .6rem; background: #dfe4ea }
-.bar i { display: block; height: 100%; background: #0072b2 }
-.charts { display: flex; flex-wrap: wrap; gap: 1rem 2rem }
-.chart { width: 30rem; max-width: 100% }
-.chart text { font-size: 12px; fill: #5a6472 }
-.chart polyline { fill: none; stroke-width: 2; stroke-linejoin: round }
-.chart span { display: inline-block; margin-right: 1rem; font-size: .9rem }
-.chart i { display: inline-block; width: 1rem; height: 3px; margin: 0 .3rem .25rem 0 }
-.grid { stroke: #e4e8ed }
-.mark { stroke: #1c2430; stroke-dasharray: 4 3 }
-.crops { display: grid; grid-template-columns: repeat(auto-fill, minmax(9.5rem, 1fr)); gap: .8rem;
-         font-size: .8rem }
-.crops svg { display: block; background: #222; image-rendering: pixelated }
-.crops rect { fill: none; vector-effect: non-scaling-stroke }
-.label { stroke: #2ee6ff }
-.detection { stroke: #ff9d1e }
-.subject { stroke-width: 2.5 }
-"""
-HEAD = """<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy"
-      content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-"""
 
 
 def render_report(pool: Pool, matchers: Sequence[ClassMatcher], scores: Scores, title: str) -> str:
     analysis = Analysis(pool, matchers)
-    body = [tag("h1", title), *_scores(pool, scores)]
+    body = _scores(pool, scores)
     for heading, section in {
         "Precision and recall": _curves,
         "Best score threshold": _threshold,
         "AP by object size": _sizes,
         "AP by video": _videos,
-        "Worst misses": _misses,
-        "Worst false alarms": _false_alarms,
+        "Mistakes": _mistakes,
     }.items():
         body.append(tag("section", tag("h2", heading), *section(analysis)))
-    head = tag("head", Markup(HEAD), tag("title", title), tag("style", Markup(STYLE)))
-    return "<!doctype html>\n" + tag("html", head, tag("body", *body), lang="en")
+    return page(title, body, Path(__file__).parent)
 
 
 def _scores(pool: Pool, scores: Scores) -> list[Markup]:
@@ -79,10 +40,12 @@ def _scores(pool: Pool, scores: Scores) -> list[Markup]:
         f"Videos: {len(pool.dataset.videos):,}. After the ignore rule, labels: "
         f"{np.count_nonzero(~pool.labels.ignore):,}, detections: {len(pool.detections):,}."
     )
-    tiles = (tag("div", tag("small", k), format_score(scores[k])) for k in overall_keys(scores))
+    figures = {key: format_score(scores[key]) for key in overall_keys(scores)}
+    of_tracks = {key: figures.pop(key) for key in TRACKING_KEYS if key in figures}
     parts = [
         tag("p", f"{describe_protocol(pool.protocol.name)}.", tag("small", counts)),
-        tag("div", *tiles, class_="tiles"),
+        tiles(figures),
+        tiles(of_tracks),
     ]
     if classes := class_rows(scores):
         parts.append(table(["class", *PER_CLASS_KEYS], classes))
@@ -93,6 +56,7 @@ def _curves(analysis: Analysis) -> list[Markup]:
     iou, classes = analysis.iou, analysis.pool.dataset.classes
     means = {f"IoU {value}": analysis.mean_curve(value) for value in sorted({0.5, iou, 0.75})}
     means[f"xs objects, IoU {iou}"] = analysis.mean_curve(iou, SIZE_BINS["xs"])
+    means["by centres (APc)"] = analysis.mean_curve(None)
     if not (lines := {name: curve for name, curve in means.items() if curve is not None}):
         return [tag("p", "Undefined: there are no labels to find.")]
     charts = [line_chart("Precision", "recall", RECALLS, lines, None)]
@@ -133,10 +97,11 @@ def _rounded_down(falling_scores: np.ndarray) -> str:
 
 
 def _sizes(analysis: Analysis) -> list[Markup]:
-    rows = [[name, f"{labels:,}", score_bar(ap)] for name, labels, ap in analysis.by_size()]
+    both = zip(analysis.by_size(analysis.iou), analysis.by_size(None), strict=True)
+    rows = [[name, f"{n:,}", score_bar(ap), score_bar(apc)] for (name, n, ap), (*_, apc) in both]
     return [
         tag("p", "Size is the square root of a box's area. Up to 16 px is xs."),
-        table(["size in px", "labels", f"AP at IoU {analysis.iou}"], rows),
+        table(["size in px", "labels", f"AP at IoU {analysis.iou}", "APc"], rows),
     ]
 
 
@@ -153,19 +118,32 @@ def _videos(analysis: Analysis) -> list[Markup]:
     ]
 
 
-def _misses(analysis: Analysis) -> list[Markup]:
-    order = "first those that no score finds, from the largest down"
-    return _mistakes(analysis, True, order)
-
-
-def _false_alarms(analysis: Analysis) -> list[Markup]:
-    return _mistakes(analysis, False, "the most confident first")
-
-
-def _mistakes(analysis: Analysis, are_labels: bool, order: str) -> list[Markup]:
-    mistakes = analysis.misses() if are_labels else analysis.false_alarms()
-    if not len(mistakes):
-        return [tag("p", "None.")]
-    shown = analysis.spread(mistakes, MOST_CROPS)
-    words = f"{len(shown)} of {len(mistakes):,}, spread over the videos: {order}."
-    return [tag("p", f"{words} Frames count from 1."), *gallery(analysis, shown, are_labels)]
+def _mistakes(analysis: Analysis) -> list[Markup]:
+    kinds = find_mistakes(analysis)
+    counts = {name: len(mistakes.boxes) for name, mistakes in kinds.items()}
+    data, faults = gallery(analysis, kinds)
+    commonest_first = sorted(counts, key=lambda name: -counts[name])
+    controls = (
+        choice("Kind", "kind", {name: f"{name} ({counts[name]:,})" for name in commonest_first}),
+        choice("Video", "video", {"": "all", **dict(enumerate(data["videos"]))}),
+        tag("button", "Earlier", name="earlier"),
+        tag("button", "Later", name="later"),
+        tag("output"),
+    )
+    notes = [f"Some have no crop: {fault}." for fault in faults[:MOST_FAULTS]]
+    notes += [f"Only the first {MOST_CROPS:,} of a kind have a crop."] * (
+        max(counts.values()) > MOST_CROPS
+    )
+    rows = ([name, f"{count:,}", KINDS[name]] for name, count in counts.items())
+    return [
+        tag("div", table(["kind", "count", "meaning"], rows), id="mistakes"),
+        tag(
+            "p",
+            "The most confident come first, and of misses the largest; near repeats come last. "
+            "Labels are blue and detections orange, and the mistake has the thick outline.",
+            *(tag("small", note) for note in notes),
+        ),
+        tag("div", *controls, class_="controls"),
+        tag("div", class_="crops"),
+        json_block("gallery", data),
+    ]

@@ -1,0 +1,1 @@
+"""Answers from tracks: what passed, when, where and how many."""

@@ -15,8 +15,6 @@ import cv2
 import numpy as np
 
 from stdnet_d2.data import BoxTable, Dataset, load_dataset, write_results
-from stdnet_d2.engine.data.crops import Cropper
-from stdnet_d2.engine.data.sampling import SampleStream
 from stdnet_d2.evaluation import format_scores, score
 
 CROP = 160
@@ -32,6 +30,9 @@ def yolo(model: str | Path = "yolo26n-p2.yaml"):
 
 def write_crops(dataset: Dataset, folder: Path) -> Path:
     """Crops in YOLO's layout, as one class."""
+    from stdnet_d2.engine.data.crops import Cropper
+    from stdnet_d2.engine.data.sampling import SampleStream
+
     samples = SampleStream(dataset.videos, Cropper(CROP), 2**28)(np.random.default_rng(0))
     for number, sample in enumerate(islice(samples, CROPS + 16)):
         split = "train" if number < CROPS else "val"  # it insists on a val split

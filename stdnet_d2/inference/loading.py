@@ -9,6 +9,7 @@ from ..errors import InputError
 from ..model_zoo import DEFAULT_MODEL, find_onnx
 from ..requirements import require_detectron2
 from .pipeline import Pipeline
+from .runtimes import has_gpu_provider
 
 
 def load_pipeline(
@@ -35,10 +36,7 @@ def load_pipeline(
     overrides += ["INPUT.SCALE", str(scale)] if scale else []
     overrides += [] if link else ["MODEL.LINKING.ENABLED", "False"]
 
-    named = isinstance(model, str | os.PathLike)
-    if named and Path(model).suffix.lower() == ".onnx" and runtime == "torch":
-        raise InputError(f"{model}: torch runs checkpoints, not ONNX files")
-    if named and runtime != "torch" and (path := find_onnx(model)):
+    if path := _onnx_file(model, runtime, device):
         from .onnx_detectors import onnx_detector
         from .onnx_file import OnnxFile
 
@@ -50,3 +48,15 @@ def load_pipeline(
 
     overrides += ["TEST.RUNTIME", runtime] if runtime else []
     return load_torch_pipeline(model, [*overrides, *(["MODEL.DEVICE", device] if device else [])])
+
+
+def _onnx_file(model: Any, runtime: str | None, device: str | None) -> Path | None:
+    """None where a checkpoint is to run. A zoo model may have both."""
+    if not isinstance(model, str | os.PathLike) or not (path := find_onnx(os.fspath(model))):
+        return None
+    if path == Path(model):
+        if runtime == "torch":
+            raise InputError(f"{model}: torch runs checkpoints, not ONNX files")
+        return path
+    only_torch_has_it = device not in (None, "cpu") and not runtime and not has_gpu_provider()
+    return None if runtime == "torch" or only_torch_has_it else path

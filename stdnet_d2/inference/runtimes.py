@@ -40,7 +40,7 @@ def choose_gpu(graph: bytes, runtime: str | None, device: str | None) -> int | N
         raise InputError(f"device {device}: an ONNX model runs on cpu, cuda or cuda:N")
     if device == "cpu":
         return None
-    if runtime != "openvino" and _CUDA in _onnxruntime().get_available_providers():
+    if runtime != "openvino" and has_gpu_provider():
         gpu = int(named[1] or own_gpu())
         # Without a card or its libraries, a session falls back to the processor.
         if _CUDA in _session(graph, _options(1), _providers(gpu)).get_providers():
@@ -51,6 +51,10 @@ def choose_gpu(graph: bytes, runtime: str | None, device: str | None) -> int | N
         f"device {device}: {runtime or 'onnxruntime'} has no GPU here. Install "
         "onnxruntime-gpu in place of onnxruntime, or use a checkpoint with the runtime torch"
     )
+
+
+def has_gpu_provider() -> bool:
+    return _CUDA in _onnxruntime().get_available_providers()
 
 
 def own_gpu(count: int | None = None) -> int:

@@ -2,7 +2,7 @@
 
 A fine-tuned model knows the size of its training frames. Footage of another size is either the
 same kind of scene at another resolution, which wants resizing, or comes from a camera whose objects
-have the same size in pixels, which does not. So both are tried, and the surer boxes win.
+have the same size in pixels, which does not. So both are tried, and the surer best box wins.
 """
 
 import logging
@@ -25,7 +25,6 @@ Trial = Callable[[Images], Iterable[np.ndarray]]
 _TOLERATED = 1.2  # the factor by which objects may grow or shrink unnoticed
 _TRIAL_FRAMES, _TRIAL_PIXELS = 12, 50_000_000
 _PAUSE = 240  # frames until the next trial, if one found nothing at either scale
-_BEST_BOXES = 3  # a frame
 
 logger = logging.getLogger(__name__)
 
@@ -95,8 +94,8 @@ def _choosing(
 
 
 def _best_scores(frames: Iterable[np.ndarray]) -> np.ndarray:
-    """Only a few a frame, so that a larger image does not win by its false alarms."""
-    return np.array([np.sort(np.r_[np.zeros(_BEST_BOXES), s])[-_BEST_BOXES:] for s in frames])
+    """One a frame: more would favour the scale with more false alarms and split objects."""
+    return np.array([scores.max(initial=0) for scores in frames])
 
 
 def _resized(images: Images, scale: float) -> Iterator[tuple[Frame, np.ndarray]]:

@@ -93,7 +93,10 @@ class Settings:
         if len(overrides) % 2:
             raise InputError(f"settings come in KEY VALUE pairs, but got: {' '.join(overrides)}")
         if unknown := [key for key in overrides[::2] if key not in names]:
-            raise InputError(f"{unknown[0]}: an ONNX model takes only {', '.join(names)}")
+            raise InputError(
+                f"{unknown[0]}: an ONNX model takes only {', '.join(names)}. "
+                "A checkpoint, or a zoo model with the runtime torch, takes any key"
+            )
         keys, values = overrides[::2], overrides[1::2]
         return self.updated({names[key]: value for key, value in zip(keys, values, strict=True)})
 

@@ -14,6 +14,7 @@ from stdnet_d2.errors import InputError
 from stdnet_d2.inference import dense_detector, load_pipeline, runtimes
 from stdnet_d2.inference.onnx_file import OnnxFile
 from stdnet_d2.inference.runtimes import load_graph
+from stdnet_d2.model_zoo import find_onnx, zoo_names
 from stdnet_d2.structures import BoxTable
 
 FP32 = "TEST.PRECISION", "fp32"
@@ -170,3 +171,17 @@ def test_a_gpu_provider_is_taken_where_it_works(monkeypatch, device, has_card, e
     monkeypatch.setenv("LOCAL_RANK", "3")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5")
     assert runtimes.choose_gpu(b"", None, device) == expected
+
+
+@pytest.mark.parametrize("name", [name for name in zoo_names() if find_onnx(name)])
+def test_the_zoos_onnx_files_hold_their_checkpoints(name, film):
+    options = {"settings": FP32, "link": False, "device": "cpu"}
+    exported, plain = (load_pipeline(name, runtime=r, **options) for r in (None, "torch"))
+    assert exported.settings == plain.settings and not exported.settings.trained_frame_size
+    assert_same_boxes(detect(exported, film(12)), detect(plain, film(12)))
+
+
+def test_a_device_that_only_torch_has_takes_the_zoos_checkpoint(monkeypatch):
+    monkeypatch.setattr("stdnet_d2.inference.loading.has_gpu_provider", lambda: False)
+    monkeypatch.setattr("stdnet_d2.engine.detector.load_torch_pipeline", lambda *given: given)
+    assert load_pipeline(device="cuda:1") == ("stdnet_st_lite", ["MODEL.DEVICE", "cuda:1"])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..jit import jit
+from ..jit import inner, jit
 
 ZERO = 128  # a plane's value where nothing differs
 BLOCK = 8  # px: surroundings are the mean of 3×3 such blocks
@@ -21,7 +21,7 @@ def squash(difference: np.ndarray) -> np.ndarray:
     return np.rint(_GAIN * difference / (np.abs(difference) + _HALF_RANGE) + _ZERO)
 
 
-_squash = jit(squash, fastmath=True)
+_squash = inner(squash, fastmath=True)
 
 
 @jit
@@ -133,7 +133,7 @@ def warp_slightly(
     return warped[: height * width].reshape(height, width)
 
 
-@jit(fastmath=True)
+@inner(fastmath=True)
 def _steps_in_cell(fraction: np.float32, drift: np.float32) -> int:
     """For how many steps `fraction` stays from 0 to 1, up to a run's length."""
     room = 1 - fraction if drift > 0 else fraction

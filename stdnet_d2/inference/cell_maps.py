@@ -1,9 +1,10 @@
 """From STDnetDense's output maps to boxes. Every runtime shares this step."""
 
-import cv2
+from typing import Any
+
 import numpy as np
 
-from ..jit import jit
+from ..jit import inner, jit
 from ..linking.detections import FrameDetections
 
 STRIDE = 4  # pixels a cell
@@ -12,7 +13,8 @@ BOX_MAPS = 5  # the score's logit, the centre's offset in cells, and the log siz
 _MAX_LOG_SIZE, _MAX_OFFSET = 5.0, 256.0
 _OVERLAP = 0.3  # the IoU from which two boxes are of one object,
 _LEAST_SIDE = 9.0  # once grown to this: a shift of two pixels parts smaller boxes altogether
-_CROWD = 400  # boxes from which comparing all pairs takes longer than a grid
+_CONCENTRIC = 0.25  # of the larger box's side: centres that are nearer are of one object too
+_CROWD = 100  # boxes from which comparing all pairs takes longer than a grid
 _GRID = 16  # px
 
 
@@ -40,35 +42,49 @@ def boxes_of_cells(values: np.ndarray, cells: np.ndarray, size: tuple[int, int])
     return FrameDetections(boxes, scores[best], classes)
 
 
+def _of_one_object(a: Any, b: Any) -> Any:
+    """Whether two boxes overlap much, or share a centre. Each is x, y, width and height."""
+    apart_x, apart_y = np.abs(a[0] - b[0]), np.abs(a[1] - b[1])
+    narrow, wide = np.minimum(a[2], b[2]), np.maximum(a[2], b[2])
+    low, tall = np.minimum(a[3], b[3]), np.maximum(a[3], b[3])
+    across = np.minimum(np.maximum((narrow + wide) / 2 - apart_x, 0), narrow)
+    common = across * np.minimum(np.maximum((low + tall) / 2 - apart_y, 0), low)
+    overlap = common > _OVERLAP * (a[2] * a[3] + b[2] * b[3] - common)
+    level_x = apart_x < np.minimum(_CONCENTRIC * wide, narrow)
+    return overlap | (level_x & (apart_y < np.minimum(_CONCENTRIC * tall, low)))
+
+
+_compiled_of_one_object = inner(_of_one_object)
+
+
 def _suppress(centres: np.ndarray, sides: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """The indices of the boxes that no better one overlaps, best first."""
-    if len(scores) < _CROWD:
-        boxes = np.hstack([centres - sides / 2, sides])
-        return np.array(cv2.dnn.NMSBoxes(boxes, scores, 0, _OVERLAP), int)
+    """The indices of the boxes that are of no better one's object, best first."""
     order = np.argsort(-scores, kind="stable")
-    shifted = centres[order] - centres.min(axis=0)
-    return order[_survivors(shifted.astype(float), sides[order].astype(float))]
+    boxes = np.hstack([centres, sides])[order].astype(float)
+    if len(boxes) >= _CROWD:
+        return order[
+            _survivors(boxes, ((boxes[:, :2] - centres.min(0)) // _GRID).astype(int).clip(0))
+        ]
+    later = np.triu(_of_one_object(boxes.T[:, :, None], boxes.T[:, None]), 1)
+    dropped = np.zeros(len(boxes), bool)
+    for i in np.flatnonzero(later.any(axis=1)):
+        if not dropped[i]:
+            dropped |= later[i]
+    return order[~dropped]
 
 
 @jit
-def _survivors(centres: np.ndarray, sides: np.ndarray) -> np.ndarray:
-    """Greedy NMS of boxes that come best first, each compared with its neighbours alone."""
-    cells = (centres / _GRID).astype(np.int64)
+def _survivors(boxes: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """The same for boxes that come best first, each compared with its neighbours alone."""
     latest = np.full((cells[:, 1].max() + 1, cells[:, 0].max() + 1), -1)  # kept box of each cell
     earlier, kept = np.full(len(cells), -1), np.ones(len(cells), np.bool_)
-    for i in range(len(cells)):
-        (x, y), (width, height), (column, row) = centres[i], sides[i], cells[i]
+    for i, (column, row) in enumerate(cells):
         # A box that overlaps this one so much cannot be over 1 / _OVERLAP times as large.
-        reach = int(max(width, height) * (1 + 1 / _OVERLAP) / 2 / _GRID) + 1
+        reach = int(max(boxes[i, 2], boxes[i, 3]) * (1 + 1 / _OVERLAP) / 2 / _GRID) + 1
         for near in latest[max(row - reach, 0) : row + reach + 1]:
             for j in near[max(column - reach, 0) : column + reach + 1]:
                 while j >= 0 and kept[i]:
-                    (x2, y2), (width2, height2) = centres[j], sides[j]
-                    across = min((width + width2) / 2 - abs(x - x2), width, width2)
-                    down = min((height + height2) / 2 - abs(y - y2), height, height2)
-                    common = max(across, 0) * max(down, 0)
-                    kept[i] = common <= _OVERLAP * (width * height + width2 * height2 - common)
-                    j = earlier[j]
+                    kept[i], j = not _compiled_of_one_object(boxes[i], boxes[j]), earlier[j]
         if kept[i]:
             earlier[i], latest[row, column] = latest[row, column], i
     return kept

@@ -1,5 +1,6 @@
 """What to type here in place of YOLO's commands and flags."""
 
+import os
 from collections.abc import Sequence
 
 _COMMANDS = {"predict": "detect", "track": "detect", "val": "evaluate"}
@@ -50,7 +51,7 @@ def advice_for(argv: Sequence[str]) -> str | None:
         return f"there is no command {command}; use stdnet-d2 {_COMMANDS[command]}"
     for argument in arguments:
         key, assigned, _ = argument.partition("=")
-        if not (assigned or key.startswith("--")):
+        if not (assigned or key.startswith("--")) or os.path.exists(argument):
             continue
         for flags, advice in _FLAGS.get(command, {}).items():
             if key.removeprefix("--").replace("_", "-") in flags:

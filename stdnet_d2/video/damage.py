@@ -36,7 +36,7 @@ class Damage:
             [f"cut off after frame {last_index + 1}" if self.cut_off else "damaged", *faults]
         )
         is_raw = packets.stream.start_time is None and not packets.stream.duration
-        lacks_index = packets.container == "avi" and self.cut_off and packets.breaks
+        lacks_index = packets.container == "avi" and self.cut_off
         if is_raw or lacks_index:
             text += "; it has no clock, so the numbers of frames after any damage may be too low"
         return text

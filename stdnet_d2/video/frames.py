@@ -81,9 +81,8 @@ class ImageFiles(FrameSource):
             else:
                 yield index, image
         if faults:
-            raise InputError(
-                f"{first_fault}" + f"; {faults - 1} more frames are lost" * (faults > 1)
-            )
+            more = f"; {faults - 1} more frames are lost" if faults > 1 else ""
+            raise InputError(f"{first_fault}{more}")
 
     def _image_or_fault(self, path: Path) -> np.ndarray | InputError:
         try:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import InputError
-from .frames import FrameSource, NumberedFrames
+from .frames import FrameSource
 
 PATIENCE = 10.0  # seconds of silence that end a connection, unless the user gives a timeout
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0  # seconds between attempts to reconnect
@@ -77,7 +77,9 @@ class LiveSource(FrameSource):
     def stated_length(self) -> None:
         return None
 
-    def read(self, indices: Sequence[int] | None = None) -> NumberedFrames:
+    def read(
+        self, indices: Sequence[int] | None = None
+    ) -> Generator[tuple[int, np.ndarray], None, None]:
         backlog: SimpleQueue[tuple[Arrival, np.ndarray] | Exception | None] = SimpleQueue()
         done = Event()
         # A driver or a name look-up can block for good, so the clock runs on this side.

@@ -10,6 +10,7 @@ from .damage import Damage
 from .packets import Packets
 
 _REORDERING = 32  # frames between a frame's places in the file and on the screen, at most
+_ROUNDING = 0.4  # a frame that is shown for three fields in place of two hides no other
 _BROADCAST = "mpegts", "mpeg", "asf"  # they skip damage with hardly a trace, but have a clock
 
 
@@ -29,7 +30,7 @@ class Timeline(NamedTuple):
         times = np.sort(found)
         steps = np.diff(times)
         strays = np.abs(np.searchsorted(times, found) - np.arange(len(found))) > _REORDERING
-        is_steady = bool(steps.all()) and (strays.sum() <= len(packets.breaks))
+        is_steady = bool(steps.all() and strays.sum() <= len(packets.breaks))
         advance, period = np.ones(len(times), np.int64), 1.0
         if is_steady and len(steps):
             # A pause is no loss, so only gaps beside a sign of damage count.
@@ -38,17 +39,17 @@ class Timeline(NamedTuple):
             if packets.container == "mpegts":
                 suspect |= _has_fixed_rate(stream) or bool(packets.breaks)
             period = _period(steps)
-            advance[1:][suspect] = np.maximum(steps[suspect] / period + 0.4, 1)
+            advance[1:][suspect] = np.maximum(steps[suspect] / period + _ROUNDING, 1)
             if (origin := packets.origin if origin is None else origin) is not None:
                 advance[0] += max(round((times[0] - origin) / period), 0)
         return cls(times, advance.cumsum() - 1, period, is_steady)
 
     def number(self, time: int) -> int:
-        return int(self.numbers[min(np.searchsorted(self.times, time), len(self.times) - 1)])
+        return int(self.numbers.take(np.searchsorted(self.times, time), mode="clip"))
 
     def time(self, number: int) -> int:
         """Of that frame, or of the next that exists."""
-        return int(self.times[min(np.searchsorted(self.numbers, number), len(self.times) - 1)])
+        return int(self.times.take(np.searchsorted(self.numbers, number), mode="clip"))
 
 
 def numbered_frames(
@@ -59,7 +60,7 @@ def numbered_frames(
     sought: bool,
     late: bool,
 ) -> Iterator[tuple[int, Any]]:
-    """Decode, and note what is wrong in `damage`. A sound file's timeline is never asked for.
+    """Decode, and note what is wrong in `damage`. `timeline` reads the file, so it waits for need.
 
     The first frame is frame 0, unless it was `sought` or the file's first packet comes `late`.
     """
@@ -69,18 +70,19 @@ def numbered_frames(
 
     def advance(frame: Any, known_time: int) -> int:
         by_count = index + 1 - known_index
-        by_clock = int((frame.pts - known_time) / period + 0.4)
+        by_clock = int((frame.pts - known_time) / period + _ROUNDING)
         troubled = bool(packets.breaks or damage)
+        # Only the picture shows that bytes are missing, if the packets around them still fit.
+        is_torn = frame.is_corrupt or (damage.spoilt and damage.spoilt[-1].stop > known_index)
         if packets.container in _BROADCAST:  # whose packets may be fields, not frames
-            is_jitter = not packets.timed and abs(by_clock - by_count) < 2  # FFmpeg guesses times
-            return by_clock if (troubled or _has_fixed_rate(stream)) and not is_jitter else by_count
+            if not (packets.timed or is_torn) and abs(by_clock - by_count) < 2:
+                return by_count  # FFmpeg guesses most of these times
+            return by_clock if troubled or _has_fixed_rate(stream) else by_count
         # Some decoders drop a damaged frame without a word.
         may_have_dropped = by_clock > by_count and stream.codec_context.name in ("h264", "hevc")
         if not ((troubled or may_have_dropped) and timeline().is_steady):
             return by_count
         by_packets = timeline().number(frame.pts) - timeline().number(known_time)
-        # Only the picture shows that bytes are missing, if the packets around them still fit.
-        is_torn = frame.is_corrupt or (damage.spoilt and damage.spoilt[-1].stop > index)
         if is_torn and packets.container != "mov":
             return max(by_packets, round((frame.pts - known_time) / timeline().period))
         return by_packets

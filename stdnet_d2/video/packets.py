@@ -38,7 +38,8 @@ class Packets:
             time = packet.pts or 0
             if first is None:
                 first = time
-                self.breaks += [0] * (not packet.is_keyframe and self._should_be_key(packet))
+                if not packet.is_keyframe and self._should_be_key(packet):
+                    self.breaks.append(0)
             if packet.is_keyframe and not self.count:
                 earliest = time  # what is shown before it needs frames that are not here
                 self.origin = first if self.breaks and first < time else None
@@ -49,38 +50,38 @@ class Packets:
                 yield packet
 
     def _should_be_key(self, packet: Any) -> bool:
-        entries = self.stream.index_entries if self.container == "mov" else ()
-        return len(entries) > 0 and entries[0].pos == packet.pos and entries[0].is_keyframe
+        """By an mp4's index. FFmpeg takes the mark from a first frame that is damaged."""
+        if self.container != "mov" or not len(entries := self.stream.index_entries):
+            return False
+        return entries[0].pos == packet.pos and entries[0].is_keyframe
 
     def _demuxed(self) -> Iterator[Any]:
+        """This stream's packets. Those of the sound show where bytes were not skipped."""
+        coverage, shift, gap_seen = _Coverage(self.container), 0, False
+        for packet in self._of_all_streams():
+            gap_seen |= coverage.has_gap_before(packet)
+            if packet.stream_index != self.stream.index:
+                continue
+            if self.container == "avi":
+                if gap_seen or not self.count:
+                    earlier, shift = shift, self._shift_in_avi(packet, shift)
+                    gap_seen = shift != earlier  # else it was filling, or frames left empty
+                packet.pts = packet.dts = (packet.dts or 0) + shift
+            if gap_seen or packet.is_corrupt:
+                self.breaks.append(self.count)
+            gap_seen = False
+            yield packet
+
+    def _of_all_streams(self) -> Iterator[Any]:
         import av
 
-        failures, end, shift, gap_seen = 0, None, 0, False
-        allowed = _HEADER_BYTES.get(self.container, math.inf)
-        block = start = 0
+        failures = 0
         while failures < _RETRIES:
             try:
                 for packet in self.stream.container.demux():
-                    if not packet.size:
-                        continue
-                    failures, position = 0, packet.pos
-                    skipped = 0 if end is None or position is None else position - end
-                    if self.container == "asf":  # it is made of equal blocks, partly filled
-                        block, start = math.gcd(block, position - (start or position)), position
-                        allowed = 1.5 * block
-                    if position is not None:  # laced sound packets share one position
-                        end = (position if skipped >= 0 else end) + packet.size
-                    gap_seen |= skipped > allowed
-                    if packet.stream_index != self.stream.index:
-                        continue
-                    if self.container == "avi":
-                        if gap_seen or not self.count:
-                            shift = self._shift_in_avi(packet, shift)
-                        packet.pts = packet.dts = (packet.dts or 0) + shift
-                    if gap_seen or packet.is_corrupt:
-                        self.breaks.append(self.count)
-                    gap_seen = False
-                    yield packet
+                    if packet.size:
+                        failures = 0
+                        yield packet
                 return
             except (av.InvalidDataError, av.ArgumentError):
                 self.breaks.append(self.count)
@@ -92,6 +93,26 @@ class Packets:
         place = bisect_left(range(len(entries)), chunk, key=lambda i: entries[i].pos)
         is_listed = place < len(entries) and entries[place].pos == chunk
         return entries[place].timestamp - (packet.dts or 0) if is_listed else shift
+
+
+class _Coverage:
+    """Follows which of a file's bytes its packets account for. Demuxers skip damage in silence."""
+
+    def __init__(self, container: str) -> None:
+        self._allowed = _HEADER_BYTES.get(container, math.inf)
+        self._has_blocks = container == "asf"  # of one size, and partly filled
+        self._start = self._end = self._block = 0
+
+    def has_gap_before(self, packet: Any) -> bool:
+        if (start := packet.pos) is None:
+            return False
+        skipped = start - self._end if self._end else 0
+        if self._has_blocks and self._end:
+            self._block = math.gcd(self._block, start - self._start)
+            self._allowed = 1.5 * self._block
+        # Packets may share a position, and then lie one after the other.
+        self._start, self._end = start, max(start, self._end) + packet.size
+        return skipped > self._allowed
 
 
 def container_name(stream: Any) -> str:

@@ -1,9 +1,11 @@
+import re
 import shlex
 
 import pytest
 
 import stdnet_d2
 from stdnet_d2.cli import COMMANDS, main
+from stdnet_d2.cli.yolo_habits import advice_for
 
 
 @pytest.fixture
@@ -22,7 +24,8 @@ def test_the_version(said):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_help_has_an_example_that_parses(said, monkeypatch, command):
-    example = said(f"{command} --help")[1].split("example:")[1]
+    usage, example = said(f"{command} --help")[1].split("example:")
+    assert not any(advice_for([command, flag]) for flag in re.findall(r"^  (--\S+)", usage, re.M))
     ran = []
     monkeypatch.setattr(f"stdnet_d2.cli.{command}.run", ran.append)
     main(shlex.split(example)[1:])
@@ -43,6 +46,12 @@ def test_each_help_has_an_example_that_parses(said, monkeypatch, command):
 def test_a_habit_from_yolo_is_answered(said, line, ours):
     status, message = said(line)
     assert status == 2 and ours in message
+
+
+def test_a_path_is_no_habit(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "source=gate").mkdir()
+    assert advice_for(["detect", "source=yard"]) and not advice_for(["detect", "source=gate"])
 
 
 @pytest.mark.parametrize(

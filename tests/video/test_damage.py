@@ -131,3 +131,40 @@ def test_a_raw_stream_has_its_own_rate_and_admits_that_it_has_no_clock(tmp_path)
     spoil(path, whole, whole.index(b"\0\0\1", len(whole) // 2) + 20, 100, lambda n: b"\xff" * n)
     with pytest.raises(InputError, match="may be too low"):
         list(VideoFile(path).read())
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codec", "sound"),
+    [
+        (".mp4", "libx264", "aac"),
+        (".mkv", "libx264", "aac"),
+        (".mkv", "libx264", "pcm_s16le"),
+        (".webm", "libvpx", "libopus"),
+        (".ts", "libx264", "aac"),
+        (".m2ts", "libx264", "ac3"),
+        (".mpg", "libx264", "mp2"),
+        (".avi", "libx264", "pcm_s16le"),
+        (".avi", "mjpeg", "mp2"),
+        (".flv", "libx264", "aac"),
+        (".asf", "wmv2", "wmav2"),
+    ],
+)
+def test_dropped_frames_and_a_longer_sound_track_are_no_damage(tmp_path, suffix, codec, sound):
+    chance, path = np.random.default_rng(0), tmp_path / f"a{suffix}"
+    shown = np.cumsum(chance.choice([1, 1, 1, 1, 2, 9], 40)).tolist()
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, 25, width=64, height=48, gop_size=12)
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        track = container.add_stream(sound, 48_000, layout="mono", bit_rate=64_000)
+        for tick in range(shown[-1] + 50):
+            samples = av.AudioFrame.from_ndarray(np.zeros((1, 1920), np.int16), "s16", "mono")
+            samples.sample_rate, samples.pts = 48_000, 1920 * tick
+            container.mux(track.encode(samples))
+            if tick in shown:
+                image = chance.integers(0, 256, (48, 64, 3), np.uint8)
+                frame = av.VideoFrame.from_ndarray(image, "bgr24")
+                frame.pts = tick
+                container.mux(stream.encode(frame))
+        container.mux([*stream.encode(), *track.encode()])
+    frames = VideoFile(path)
+    assert [index for index, _ in frames.read()] == list(frames.indices) == list(range(40))

@@ -3,7 +3,7 @@
 import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from itertools import chain, islice
 from tempfile import SpooledTemporaryFile
 from threading import Event
@@ -37,7 +37,7 @@ def save_recorded(
     `recipe` marks whole outputs, and `live` links from past frames alone.
     """
     file, damage = ResultFile(job), None
-    with SpooledTemporaryFile(_SPOOL_BYTES, dir=outputs.workspace.parent) as to_draw:
+    with SpooledTemporaryFile(_SPOOL_BYTES, dir=str(outputs.records)) as to_draw:
         is_whole = False
         try:
             _detect(job, frames, outputs, file, to_draw, live, stop)
@@ -75,18 +75,18 @@ def _detect(
     is_still = isinstance(frames, ImageFiles) and len(frames.files) == 1
     numbered = _until(stop, frames)
     numbered = read_ahead(numbered) if live else numbered
-    with closing(job.pipeline.run(numbered, live=live, fps=fps, name=outputs.name)) as results:
-        if (first := next(results, None)) is None:
-            return
-        video = Video(outputs.name, BoxTable.of(), frames, first.size)
-        with (
-            file.open(outputs.workspace, video, fps),
-            _progress(chain([first], results), outputs.name, lambda: frames.stated_length) as shown,
-        ):
-            for result in shown:
-                file.add(result)
-                if job.render:
-                    pickle.dump((result.index, job.believed(result.boxes, is_still)), to_draw)
+    results = job.pipeline.run(numbered, live=live, fps=fps, name=outputs.name)
+    if (first := next(results, None)) is None:
+        return
+    video = Video(outputs.name, BoxTable.of(), frames, first.size)
+    with (
+        file.open(outputs.workspace, video, fps),
+        _progress(chain([first], results), outputs.name, lambda: frames.stated_length) as shown,
+    ):
+        for result in shown:
+            file.add(result)
+            if job.render:
+                pickle.dump((result.index, job.believed(result.boxes, is_still)), to_draw)
 
 
 def _until(stop: Event, frames: FrameSource) -> NumberedFrames:

@@ -32,5 +32,12 @@ def find_onnx(model: str | Path) -> Path | None:
     path = Path(find_checkpoint(model))
     if path.suffix.lower() == ".onnx":
         return path
-    in_zoo = str(model) in zoo_names() and path.parent == _WEIGHTS
-    return path.with_suffix(".onnx") if in_zoo and path.with_suffix(".onnx").is_file() else None
+    return onnx_in_zoo(path) if str(model) in zoo_names() else None
+
+
+def onnx_in_zoo(checkpoint: str | Path) -> Path | None:
+    """The ONNX file that ships beside a checkpoint of the zoo."""
+    path = Path(checkpoint)
+    if path.parent == _WEIGHTS and path.with_suffix(".onnx").is_file():
+        return path.with_suffix(".onnx")
+    return None

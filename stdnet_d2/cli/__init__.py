@@ -68,11 +68,11 @@ def run_command(name: str, run: Callable[[], object]) -> None:
         run()
     except (InputError, OSError) as error:
         sys.exit(f"{name}: error: {error}")
-    except ModuleNotFoundError as error:
+    except ModuleNotFoundError:
         try:
             require_detectron2()  # it brings torch and more, so any of them may be missed first
         except ModuleNotFoundError as advice:
-            sys.exit(f"{name}: error: {error}: {advice}")
+            sys.exit(f"{name}: error: {advice}")
         raise
     except KeyboardInterrupt:
         sys.exit(130)

@@ -1,6 +1,7 @@
 """Any Detectron2 model as the pipeline's detector."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from threading import Lock
@@ -21,7 +22,7 @@ from ..inference.onnx_detectors import onnx_detector
 from ..inference.onnx_file import OnnxFile
 from ..inference.records import Detector, Found, Prepared
 from ..inference.runtimes import own_gpu
-from ..model_zoo import find_checkpoint
+from ..model_zoo import find_checkpoint, onnx_in_zoo
 from ..modeling import STDnetDense, STDnetLite
 from ..modeling.tuning import tune_for_inference
 from .checkpoints.checkpointer import (
@@ -30,6 +31,7 @@ from .checkpoints.checkpointer import (
     starting_config,
     stored_config,
 )
+from .checkpoints.weight_files import read_checkpoint
 from .data.batches import ModelInput
 from .export import can_export, to_onnx
 from .model_io import OutputReader, as_instances, model_inputs
@@ -50,28 +52,46 @@ class TorchDetector:
 
 
 class ExportedModel(nn.Module):
-    """An ONNX runtime in the place of a model, for the inputs of `build_video_test_loader`."""
+    """An ONNX runtime in the place of `model`, for the inputs of `build_video_test_loader`."""
 
-    def __init__(self, detector: Detector) -> None:
+    def __init__(self, detector: Detector, model: nn.Module) -> None:
         super().__init__()
-        self.detector = detector
+        self.detector, self.model = detector, model
 
     def forward(self, batched_inputs: list[ModelInput]) -> list[dict[str, Instances]]:
+        if "prepared" not in batched_inputs[0]:  # from another loader
+            return self.model(batched_inputs)
         found = self.detector((given["prepared"] for given in batched_inputs), live=True)
         return [{"instances": as_instances(f.detections.as_table(0), f.frame.size)} for f in found]
 
 
 def fastest_form(model: nn.Module, cfg: CfgNode) -> nn.Module:
-    """A copy of `model` for inference alone, as TEST.RUNTIME and TEST.PRECISION say."""
+    """`model` for inference alone, as TEST.RUNTIME and TEST.PRECISION say."""
     runtime, settings = cfg.TEST.RUNTIME, Settings.of_config(cfg)
-    if runtime == "auto":  # on a CPU, STDnetLite's many small steps are far quicker as a graph
-        lite = isinstance(model, STDnetLite) and can_export(model) and model.device.type == "cpu"
-        fits = lite and not settings.correlate and settings.precision == "auto"
-        runtime = "onnxruntime" if fits else "torch"
+    tuned = tune_for_inference(model, settings.precision)
+    shipped = _shipped_file(model, cfg) if runtime != "torch" else None
+    if runtime == "auto":  # on a CPU, STDnetLite's many small steps are quicker as a graph
+        suits = shipped or (isinstance(model, STDnetLite) and can_export(model))
+        allowed = settings.precision == "auto" and not settings.correlate
+        runtime = "onnxruntime" if suits and allowed and cfg.MODEL.DEVICE == "cpu" else "torch"
     if runtime == "torch":
-        return tune_for_inference(model, settings.precision)
-    file = OnnxFile(to_onnx(model, cfg), settings)
-    return ExportedModel(onnx_detector(file, runtime, cfg.MODEL.DEVICE))
+        return tuned
+    file = (
+        replace(shipped, settings=settings) if shipped else OnnxFile(to_onnx(model, cfg), settings)
+    )
+    return ExportedModel(onnx_detector(file, runtime, cfg.MODEL.DEVICE), tuned)
+
+
+def _shipped_file(model: nn.Module, cfg: CfgNode) -> OnnxFile | None:
+    """What `detect` runs for a zoo model, if `model` still is that one. Their scores then agree."""
+    if not (path := onnx_in_zoo(cfg.MODEL.WEIGHTS)):
+        return None
+    shipped = read_checkpoint(path.with_suffix(".pth"))["model"]
+    weights = model.state_dict()
+    same = weights.keys() == shipped.keys() and all(
+        torch.equal(weights[name].cpu(), shipped[name]) for name in shipped
+    )
+    return OnnxFile.read(path) if same else None
 
 
 def pipeline_for(cfg: CfgNode, model: nn.Module) -> Pipeline:

@@ -124,7 +124,8 @@ class Settings:
 
 
 def _checked(setting: Field, given: Any) -> Any:
-    kind, value = type(setting.default), given
+    kind: Any = type(setting.default)
+    value = given
     if isinstance(value, str) and kind is not str:
         with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
             value = literal_eval(value)

@@ -113,7 +113,7 @@ def _match(key: _KeyFrame, preview: np.ndarray) -> tuple[np.ndarray | None, int]
         return float(np.minimum(errors(motion), _TOLERANCE).mean())
 
     # Each model has to earn its freedom: with more of it, noise and crowds would bend the picture.
-    best = np.eye(3)
+    best: np.ndarray = np.eye(3)
     if np.median(errors(best)) > _TOLERANCE / 12:
         similarity, _ = cv2.estimateAffinePartial2D(
             corners, moved, ransacReprojThreshold=_TOLERANCE, maxIters=100

@@ -1,12 +1,16 @@
 """ONNX files against the PyTorch models that they were written from."""
 
+import re
+import shutil
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import onnx
 import pytest
 
+import stdnet_d2
 from stdnet_d2.cli import main
 from stdnet_d2.data.scenes import Chance, Scene
 from stdnet_d2.engine.data.dense.generated import generated_sample
@@ -16,6 +20,7 @@ from stdnet_d2.inference.onnx_file import OnnxFile
 from stdnet_d2.inference.runtimes import load_graph
 from stdnet_d2.model_zoo import find_onnx, zoo_names
 from stdnet_d2.structures import BoxTable
+from stdnet_d2.video.video_writer import video_writer
 
 FP32 = "TEST.PRECISION", "fp32"
 # Plain layers, with no quantisation and no shape that depends on the data.
@@ -185,3 +190,16 @@ def test_a_device_that_only_torch_has_takes_the_zoos_checkpoint(monkeypatch):
     monkeypatch.setattr("stdnet_d2.inference.loading.has_gpu_provider", lambda: False)
     monkeypatch.setattr("stdnet_d2.engine.detector.load_torch_pipeline", lambda *given: given)
     assert load_pipeline(device="cuda:1") == ("stdnet_st_lite", ["MODEL.DEVICE", "cuda:1"])
+
+
+def test_the_manuals_own_runtime_gives_the_tracks_of_ours(film, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(find_onnx("stdnet_st_lite"), "lite.onnx")
+    with video_writer(Path("flight.mp4"), (160, 120), 30) as write:
+        for image in film(12):
+            write(image)
+    *_, expected = stdnet_d2.track("flight.mp4", settings=FP32)
+    page = (Path(__file__).parents[2] / "docs/deployment.md").read_text(encoding="utf-8")
+    exec(re.findall(r"```python\n(.*?)```", page, re.S)[-1], names := {})
+    assert names["frame"].ids.tolist() == expected.ids.tolist() != []
+    np.testing.assert_allclose(names["frame"].boxes, expected.boxes, atol=0.01)

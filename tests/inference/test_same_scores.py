@@ -1,15 +1,19 @@
 """Every way to score a model gives the same scores, also where few frames are labelled."""
 
 import json
+import logging
+import shutil
 
 import cv2
+import numpy as np
 import pytest
 from detectron2.evaluation import inference_on_dataset
 
 import stdnet_d2
 from stdnet_d2.cli import main
 from stdnet_d2.data.scenes import Chance, Scene
-from stdnet_d2.engine.detector import load_detector, resolve_config
+from stdnet_d2.engine.detector import ExportedModel, fastest_form, load_detector, resolve_config
+from stdnet_d2.model_zoo import find_checkpoint
 
 
 @pytest.fixture
@@ -28,33 +32,81 @@ def sparse(tmp_path, film):
     return root
 
 
-@pytest.mark.parametrize("kind", ["lite", "lstt", "dense", "resized"])
+@pytest.fixture
+def dense(tmp_path):
+    """The zoo's checkpoint, away from its ONNX file."""
+    return shutil.copy(find_checkpoint("stdnet_st_lite"), tmp_path / "dense.pth")
+
+
+def scores_of(path):
+    scores = json.loads(path.read_text())
+    return {key: v for key, v in scores.get("bbox", scores).items() if isinstance(v, float)}
+
+
+@pytest.mark.parametrize("kind", ["zoo", "lite", "lstt", "dense", "resized"])
 def test_eval_only_equals_detect_then_evaluate(kind, sparse, fixed_weights, dense, tmp_path):
-    model = str({"lstt": "lstt_lite", "dense": dense[0]}.get(kind, fixed_weights))
-    pairs = [("TEST.PRECISION", "plain")] + [("INPUT.TRAINED_FRAME_SIZE", "[48, 32]")] * (
-        kind == "resized"
-    )
-    cfg = resolve_config(model)
-    cfg.merge_from_list(
-        [*(word for pair in pairs for word in pair), "DATASETS.TEST", (str(sparse),)]
-    )
-    cfg.OUTPUT_DIR = str(tmp_path / "run")
-    detector = load_detector(cfg)
-    tested = stdnet_d2.Trainer.test(cfg, detector)["bbox"]
+    models = {"zoo": "stdnet_st_lite", "lstt": "lstt_lite", "dense": dense}
+    model, run, found = models.get(kind, fixed_weights), tmp_path / "run", tmp_path / "found"
+    settings = ["INPUT.TRAINED_FRAME_SIZE", "[48, 32]"] * (kind == "resized")
+    common = "--device", "cpu", "--output"
+    for words in (
+        [
+            "train",
+            "--eval-only",
+            *common,
+            run,
+            "MODEL.WEIGHTS",
+            model,
+            "DATASETS.TEST",
+            sparse,
+            *settings,
+        ],
+        [
+            "detect",
+            sparse / "videos",
+            "--model",
+            model,
+            *common,
+            found,
+            *["--set"] * bool(settings),
+            *settings,
+        ],
+        ["evaluate", sparse, found, "--json", tmp_path / "scores.json"],
+    ):
+        main([*map(str, words)])
+    tested = scores_of(run / "inference/scores.json")
+    assert tested["APc"] > 0 and tested == pytest.approx(scores_of(tmp_path / "scores.json"))
+    rows = (np.loadtxt(f / "clip.txt", delimiter=",") for f in (found, run / "inference/results"))
+    np.testing.assert_allclose(*rows, atol=0.002)
 
-    settings = [word for pair in pairs for word in ("--set", *pair)]
-    found, saved = tmp_path / "found", tmp_path / "scores.json"
-    main(["detect", str(sparse / "videos"), "--model", model, "--output", str(found), *settings])
-    main(["evaluate", str(sparse), str(found), "--json", str(saved)])
-    evaluated = json.loads(saved.read_text())
-    defined = {key: value for key, value in tested.items() if evaluated[key] is not None}
-    assert tested["APc"] > 0 and defined == pytest.approx({key: evaluated[key] for key in defined})
-    rows = [
-        (folder / "clip.txt").read_text() for folder in (found, tmp_path / "run/inference/results")
-    ]
-    assert rows[0].count("\n") == rows[1].count("\n") > 20
 
+@pytest.mark.parametrize("kind", ["lite", "lstt", "dense"])
+def test_detectron2s_own_loop_scores_as_the_trainer_does(
+    kind, sparse, fixed_weights, dense, tmp_path
+):
+    cfg = resolve_config({"lstt": "lstt_lite", "dense": dense}.get(kind, fixed_weights))
+    cfg.TEST.PRECISION, cfg.DATASETS.TEST, cfg.OUTPUT_DIR = "plain", (str(sparse),), str(tmp_path)
+    model = load_detector(cfg)
     loader = stdnet_d2.build_video_test_loader(cfg, str(sparse))
-    loader.model = detector if kind == "resized" else None
-    stock = inference_on_dataset(detector, loader, stdnet_d2.VideoEvaluator(cfg, str(sparse)))
-    assert {key: stock["bbox"][key] for key in defined} == defined
+    stock = inference_on_dataset(model, loader, stdnet_d2.VideoEvaluator(cfg, str(sparse)))
+    assert len(loader) == 31 and stock["bbox"]["APc"] > 0
+    np.testing.assert_equal(stock, stdnet_d2.Trainer.test(cfg, model))
+
+
+def test_a_loader_without_a_model_says_that_it_cannot_choose_the_scale(sparse, dense, caplog):
+    cfg = resolve_config(dense)
+    cfg.INPUT.TRAINED_FRAME_SIZE = [48, 32]
+    logging.getLogger("stdnet_d2.inference.scale").addHandler(caplog.handler)
+    (first,) = next(iter(stdnet_d2.build_video_test_loader(cfg, str(sparse))))
+    logging.getLogger("stdnet_d2.inference.scale").removeHandler(caplog.handler)
+    assert first["image"].shape == (8, 32, 48) and (first["height"], first["width"]) == (64, 96)
+    assert "scale 0.5, untried" in caplog.text
+
+
+def test_the_zoos_onnx_file_does_not_stand_in_for_weights_that_have_changed():
+    cfg = resolve_config("stdnet_st_lite")
+    cfg.MODEL.DEVICE = "cpu"
+    model = load_detector(cfg)
+    assert isinstance(fastest_form(model, cfg), ExportedModel)
+    model.head.locate.bias.data += 1
+    assert not isinstance(fastest_form(model, cfg), ExportedModel)

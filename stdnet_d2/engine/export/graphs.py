@@ -4,6 +4,7 @@ import copy
 import io
 import warnings
 from collections.abc import Mapping
+from typing import Any
 
 import onnx
 import torch
@@ -48,7 +49,7 @@ def dense_graph(model: STDnetDense) -> onnx.ModelProto:
     return graph
 
 
-def lite_graph(model: STDnetLite) -> onnx.ModelProto:
+def lite_graph(model: Any) -> onnx.ModelProto:
     """From a (C, H, W) uint8 image to its detections, best first."""
     example = torch.zeros(len(model.normalizer.scale), 96, 128, dtype=torch.uint8)
     outputs = {name: {0: "detections"} for name in ("boxes", "scores", "classes", "regions")}

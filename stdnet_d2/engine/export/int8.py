@@ -126,8 +126,8 @@ class _Int8Graph:
             inputs = *_operands(first), *_operands(rest[0]), np.float32(scale), np.uint8(0)
             self.bytes[output] = Bytes(self.add("QLinearAdd", *inputs, domain=_OWN), scale)
         else:
-            inputs = [self._as_floats(name) for name in node.input]
-            self.nodes.append(helper.make_node(kind, inputs, node.output, **settings))
+            floats = [self._as_floats(name) for name in node.input]
+            self.nodes.append(helper.make_node(kind, floats, node.output, **settings))
 
     def add(self, kind: str, *inputs: Any, output: str = "", **settings: Any) -> str:
         """Append a node, and name its output. An input is a tensor's name, or a constant."""
@@ -167,9 +167,9 @@ class _Int8Graph:
     def _pointwise_to_floats(self, node: onnx.NodeProto, given: Bytes) -> None:
         weights, scales, bias = self._rounded(node)
         cells = self.add("Transpose", given.name, perm=_TO_CHANNELS_LAST)
-        inputs = cells, weights[:, :, 0, 0].T, np.float32(given.scale), scales
-        inputs += np.uint8(given.zero), np.zeros(len(scales), np.int8), bias
-        values = self.add("MatMulIntegerToFloat", *inputs, domain=_OWN)
+        factors = cells, weights[:, :, 0, 0].T, np.float32(given.scale), scales
+        zeros = np.uint8(given.zero), np.zeros(len(scales), np.int8)
+        values = self.add("MatMulIntegerToFloat", *factors, *zeros, bias, domain=_OWN)
         self.add("Transpose", values, output=node.output[0], perm=_TO_CHANNELS_FIRST)
 
     def _repeats(self, resize: onnx.NodeProto, settings: dict[str, Any]) -> int | None:
@@ -181,9 +181,11 @@ class _Int8Graph:
     def _enlarged(self, name: str, factor: int) -> str:
         """By copying whole cells and rows; Resize would go byte by byte."""
         cells = self.add("Transpose", name, perm=_TO_CHANNELS_LAST)
-        shape = self.add("Mul", self.add("Shape", cells), np.int64([1, factor, factor, 1]))
+        shape = self.add(
+            "Mul", self.add("Shape", cells), np.array([1, factor, factor, 1], np.int64)
+        )
         wider = self.add("Concat", *[cells] * factor, axis=3)
-        rows = self.add("Reshape", wider, np.int64([0, 0, -1]))
+        rows = self.add("Reshape", wider, np.array([0, 0, -1], np.int64))
         repeated = self.add("Reshape", self.add("Concat", *[rows] * factor, axis=2), shape)
         return self.add("Transpose", repeated, perm=_TO_CHANNELS_FIRST)
 

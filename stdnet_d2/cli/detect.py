@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..host import return_huge_buffers
 from ..inference import load_pipeline
 from ..inference.sinks.folder import claim
-from ..inference.sinks.live import save_live
+from ..inference.sinks.live import save_live, warm_up
 from ..inference.sinks.origins import footage_fingerprint, footage_state, model_fingerprint
 from ..inference.sinks.recorded import save_recorded
 from ..inference.sinks.results import MOVIE_SUFFIX, Job
@@ -95,6 +95,8 @@ def _detect(args: Namespace) -> None:
     total = len(inputs) + faults.count
     if inputs:
         job = _load(args)
+        if any(isinstance(item.frames, LiveSource) for item in inputs):
+            warm_up(job.pipeline)
         with stop.listening():
             _run_all(job, inputs, args, stop, faults)
     if faults.count:

@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from abc import abstractmethod
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from fractions import Fraction
 from queue import Empty, SimpleQueue
@@ -18,12 +18,20 @@ from .frames import FrameSource
 
 PATIENCE = 10.0  # seconds of silence that end a connection, unless the user gives a timeout
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0  # seconds between attempts to reconnect
-_BACKLOG_FRAMES, _BACKLOG_BYTES = 64, 256 << 20
+_BACKLOG_FRAMES, _BACKLOG_PIXELS = 64, 90_000_000
 _JITTER = 0.5  # seconds that a frame may come late without having been taken late
 logger = logging.getLogger(__name__)
 
-# Each BGR frame, with its time in seconds by the sender's clock if it has one.
-Images = Generator[tuple[np.ndarray, float | None], None, None]
+
+class Picture(NamedTuple):
+    """A frame as it was decoded. Its BGR takes twice the room, and a skipped one needs none."""
+
+    to_bgr: Callable[[], np.ndarray]
+    area: int  # pixels
+    time: float | None  # seconds by the sender's clock, if it has one
+
+
+Images = Generator[Picture, None, None]
 
 
 class Arrival(NamedTuple):
@@ -80,7 +88,7 @@ class LiveSource(FrameSource):
     def read(
         self, indices: Sequence[int] | None = None
     ) -> Generator[tuple[int, np.ndarray], None, None]:
-        backlog: SimpleQueue[tuple[Arrival, np.ndarray] | Exception | None] = SimpleQueue()
+        backlog: SimpleQueue[tuple[Arrival, Picture] | Exception | None] = SimpleQueue()
         done = Event()
         # A driver or a name look-up can block for good, so the clock runs on this side.
         Thread(target=self._receive, args=(backlog, done), daemon=True).start()
@@ -98,16 +106,16 @@ class LiveSource(FrameSource):
                     raise item
                 if item is None:
                     return
-                self.latest, image = item
-                yield self.latest.number, image
+                self.latest, picture = item
+                yield self.latest.number, picture.to_bgr()
                 patience, since = self._timeout or math.inf, time.monotonic()
         finally:
             done.set()
 
     def _receive(self, backlog: SimpleQueue, done: Event) -> None:
         try:
-            for arrival, image in self._arrivals(done):
-                room = min(_BACKLOG_FRAMES, _BACKLOG_BYTES // image.nbytes + 1)
+            for arrival, picture in self._arrivals(done):
+                room = min(_BACKLOG_FRAMES, _BACKLOG_PIXELS // picture.area + 1)
                 while backlog.qsize() >= room and not done.is_set():
                     if self.sender_waits:
                         done.wait(0.005)
@@ -116,17 +124,17 @@ class LiveSource(FrameSource):
                             backlog.get_nowait()
                 if done.is_set():
                     return
-                backlog.put((arrival, image))
+                backlog.put((arrival, picture))
             backlog.put(None)
         except Exception as error:
             backlog.put(error)
 
-    def _arrivals(self, done: Event) -> Iterator[tuple[Arrival, np.ndarray]]:
+    def _arrivals(self, done: Event) -> Iterator[tuple[Arrival, Picture]]:
         number, seconds, drops = -1, 0.0, 0
         started = heard = 0.0
         last_stated = None
-        for image, stated, connection in self._reconnecting(done):
-            now, period = time.monotonic(), 1 / self.fps
+        for picture, connection in self._reconnecting(done):
+            now, period, stated = time.monotonic(), 1 / self.fps, picture.time
             if number < 0:
                 number, started = 0, now
             elif connection > drops:
@@ -138,20 +146,20 @@ class LiveSource(FrameSource):
                 step = stated - last_stated
                 number, seconds = number + 1, seconds + (step if 0 < step < PATIENCE else period)
             heard, last_stated, drops = now, stated, connection
-            yield Arrival(number, seconds, time.time(), drops), image
+            yield Arrival(number, seconds, time.time(), drops), picture
 
-    def _reconnecting(self, done: Event) -> Iterator[tuple[np.ndarray, float | None, int]]:
+    def _reconnecting(self, done: Event) -> Iterator[tuple[Picture, int]]:
         """The frames of one connection after another, each with the number of its connection."""
         connection, pause = 0, _FIRST_PAUSE
         while True:
             first_heard, cause = None, "the sender hung up"
             try:
                 with closing(self._images()) as images:
-                    for image, stated in images:
+                    for picture in images:
                         if first_heard is None and connection:
                             logger.warning("%s: connected again", self.label)
                         first_heard, self._cause = first_heard or time.monotonic(), ""
-                        yield image, stated, connection
+                        yield picture, connection
             except InputError as error:
                 if self._is_recording or not (connection or first_heard):
                     raise

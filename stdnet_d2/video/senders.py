@@ -1,10 +1,13 @@
 """The live sources: cameras on this machine, and network streams."""
 
 import errno
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from threading import Event
 from typing import Any
+
+import numpy as np
 
 from ..errors import InputError
 from .addresses import masked
@@ -17,7 +20,7 @@ from .decoding import (
     picture_stream,
     pixel_aspect,
 )
-from .live import PATIENCE, Images, LiveSource
+from .live import PATIENCE, Images, LiveSource, Picture
 from .packets import container_name
 
 SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "udp", "tcp")
@@ -45,7 +48,7 @@ class Camera(LiveSource):
                 raise InputError(f"{self.label}: not found, in use, or not open to this user")
             self._rate = capture.get(cv2.CAP_PROP_FPS)
             while (grabbed := capture.read())[0]:
-                yield grabbed[1], None
+                yield Picture(grabbed[1].view, grabbed[1][..., 0].size, None)
             raise InputError(f"{self.label}: stopped giving frames")
         finally:
             capture.release()
@@ -63,10 +66,9 @@ class NetworkStream(LiveSource):
 
     def _images(self) -> Images:
         import av
-        from av.video.reformatter import VideoReformatter
 
         rtsp_options = _RTSP_OPTIONS if self._address.startswith("rtsp") else {}
-        reformatter, to_bgr = VideoReformatter(), None
+        to_bgr = None
         # Silence for half of the user's timeout leaves the other half for reconnecting.
         silence = self._timeout / 2 if self._timeout else PATIENCE
         try:
@@ -84,16 +86,27 @@ class NetworkStream(LiveSource):
                 for packet in _packets(stream):
                     with suppress(av.InvalidDataError):  # the next keyframe mends a lost packet
                         for frame in stream.decode(packet):
-                            raw = frame_pixels(frame, reformatter)
                             if to_bgr is None:
-                                to_bgr, self._aspect = ToBgr(raw.copy), pixel_aspect(stream, frame)
-                            yield to_bgr(raw), frame.time if has_clock else None
+                                to_bgr, self._aspect = (
+                                    _converter(frame),
+                                    pixel_aspect(stream, frame),
+                                )
+                            area, time = frame.width * frame.height, frame.time
+                            yield Picture(partial(to_bgr, frame), area, time if has_clock else None)
         except av.ExitError:  # here and below not chained, for it quotes the address
             raise InputError(f"{self.label}: the sender fell silent") from None
         except av.FFmpegError as error:
             raise InputError(f"{self.label}: cannot read this stream: {error.strerror}") from None
         if to_bgr is None:
             raise InputError(f"{self.label}: the stream holds no frames")
+
+
+def _converter(first: Any) -> Callable[[Any], np.ndarray]:
+    from av.video.reformatter import VideoReformatter
+
+    reformatter = VideoReformatter()
+    to_bgr = ToBgr(frame_pixels(first, reformatter).copy)
+    return lambda frame: to_bgr(frame_pixels(frame, reformatter))
 
 
 def _stated_bytes(container: Any) -> int:

@@ -14,6 +14,7 @@ STUB = str(Path(__file__).with_name("stub_model.py"))
 def stub_model(monkeypatch):
     stub = runpy.run_path(STUB)["Stub"]()
     monkeypatch.setattr("stdnet_d2.cli.detect.load_pipeline", stub.load_pipeline)
+    monkeypatch.setattr("stdnet_d2.cli.detect.warm_up", lambda _: None)  # tests count frames
     return stub
 
 

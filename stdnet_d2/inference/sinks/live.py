@@ -3,6 +3,7 @@
 import logging
 import os
 import shutil
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
@@ -10,6 +11,8 @@ from datetime import datetime
 from itertools import chain
 from pathlib import Path
 from threading import Event, Thread
+
+import numpy as np
 
 from ...data.results import RESULT_SUFFIXES, note_path
 from ...errors import InputError
@@ -20,13 +23,26 @@ from ...structures import BoxTable, Video
 from ...threads import trailing
 from ...video.live import Arrival, LiveSource
 from ...video.video_writer import growing_video_writer
+from ..pipeline import Pipeline
 from ..records import FrameResult
 from .results import MOVIE_SUFFIX, Job, ResultFile
 
 TIMES_SUFFIX = ".times"
 _SYNC_SECONDS = 0.5
+_WARM_UP_SIZE = 320, 256
 _RESERVE_BYTES = 256 << 20  # or a twentieth of a small disk: rendering leaves it to the results
 logger = logging.getLogger(__name__)
+
+
+def warm_up(pipeline: Pipeline) -> None:
+    """Compiled code loads at its first use. Cameras that were already sending would lose frames."""
+    width, height = pipeline.settings.trained_frame_size or _WARM_UP_SIZE
+    blocks = np.random.default_rng(0).integers(0, 128, (height // 8 + 1, width // 8 + 3), np.uint8)
+    ground = blocks.repeat(8, 0).repeat(8, 1)
+    frames = [np.dstack([ground[:height, 2 * step :][:, :width]] * 3) for step in range(4)]
+    for step, image in enumerate(frames):  # the camera pans, and an object moves
+        image[height // 2 :, width // 2 + 3 * step :][:6, :6] = 255
+    deque(pipeline.run(enumerate(frames), live=True, fps=30), maxlen=0)
 
 
 def save_live(

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..structures import BoxTable
 
-_BELIEVED_SHARE = 0.645  # of the mean score of the boxes that are believed
+_BELIEVED_SHARE = 0.632  # of the mean score of the boxes that are believed
+_LEAST_SHARE = 0.45  # of the usual best score in a frame; noise may reach right up to the objects
 # So that footage without objects does not come to be believed, each frame is taken to hold a
 # fraction of a box with a middling score.
 _ASSUMED_BOXES, _ASSUMED_SCORE = 0.2, 0.55
@@ -17,11 +18,17 @@ def own_threshold(videos: Iterable[BoxTable]) -> float:
 
     So neither a mass of weak boxes moves it much, nor their having been cut off.
     """
-    scores, frames = [np.zeros(0)], 0
+    scores, best = [np.zeros(0)], [np.zeros(0)]
     for boxes in videos:
-        scores.append(boxes.score[~boxes.ignore])
-        frames += len(np.unique(boxes.frame))
-    falling, assumed = np.sort(np.concatenate(scores))[::-1], _ASSUMED_BOXES * max(frames, 1)
-    sums = np.append(0, falling.cumsum()) + assumed * _ASSUMED_SCORE
-    thresholds = _BELIEVED_SHARE * sums / (np.arange(len(sums)) + assumed)
-    return float(thresholds[(np.append(falling, -np.inf) < thresholds).argmax()])
+        frames, own = boxes.frame[~boxes.ignore], boxes.score[~boxes.ignore]
+        order = frames.argsort(kind="stable")
+        scores.append(own)
+        best.append(
+            np.maximum.reduceat(own[order], np.diff(frames[order], prepend=-1).nonzero()[0])
+        )
+    falling, tops = np.sort(np.concatenate(scores))[::-1], np.concatenate(best)
+    count = max(len(tops), 1)
+    sums = np.append(0, falling.cumsum()) + _ASSUMED_BOXES * count * _ASSUMED_SCORE
+    thresholds = _BELIEVED_SHARE * sums / (np.arange(len(sums)) + _ASSUMED_BOXES * count)
+    highest = thresholds[(np.append(falling, -np.inf) < thresholds).argmax()]
+    return float(max(highest, _LEAST_SHARE * tops.sum() / count))

@@ -64,6 +64,8 @@ class VideoLinker:
             correlation: ρ between the previous frame's regions and this one's.
         """
         frame = Frame(found.standardized(), size, camera, correlation, self._steps_to(index))
+        if camera is not None and not self._linker.knows_camera:
+            self._linker = replace(self._linker, knows_camera=True)
         cut = cut or size != self._size
         before, self._index, self._size, self._frames = self._index, index, size, self._frames + 1
         if self._live:

@@ -64,6 +64,13 @@ def test_the_threshold_parts_objects_from_noise_on_any_scale(scale, cut_off):
     assert 0.35 * scale < own_threshold([boxes]) < 0.65 * scale
 
 
+def test_noise_that_reaches_up_to_the_objects_does_not_drag_the_threshold_down():
+    scores = np.random.default_rng(0).exponential(0.05, (100, 300)) + 0.12
+    scores[:, 0] = 0.8
+    boxes = BoxTable.of(np.arange(100).repeat(300), np.ones((30000, 4)), score=scores.ravel())
+    assert own_threshold([boxes]) > np.quantile(scores, 0.98)
+
+
 def test_noise_alone_is_not_believed():
     scores = np.random.default_rng(0).exponential(0.03, 9000)
     boxes = BoxTable.of(np.arange(9000) % 300, np.ones((9000, 4)), score=scores)

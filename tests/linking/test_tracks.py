@@ -241,7 +241,15 @@ def test_scores_follow_the_track(live):
     spike = link((frame((2 * t, 9), score=0.9 if t == 9 else 0.2) for t in range(19)), live)[9]
     assert spike.score[0] < 0.5 < dip.score[0]
     steady, flash = link([frame((9, 9))] * 9 + [frame([(9, 9), (500, 500)])], live)[-1].score
-    assert flash < 0.7 * steady
+    assert flash < steady
+
+
+@both_ways
+def test_a_track_that_travels_over_the_ground_outranks_one_that_the_camera_carries(live):
+    pan = {t: {"camera": np.array([[1, 0, 3], [0, 1, 0]])} for t in range(60)}
+    frames = [frame([(20 + 3 * t, 50), (400, 300)], score=[0.7, 0.55]) for t in range(60)]
+    last = link(frames, live, extras=pan)[-1]
+    assert 0.55 < last.score[0] < last.score[1] and last.track.min() > 0
 
 
 @both_ways

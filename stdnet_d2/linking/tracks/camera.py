@@ -38,8 +38,10 @@ def follow_camera(
     else:
         return 0.0, 0.0
     for i in range(len(tracks)):
-        tracks[i].x += dx
-        tracks[i].y += dy
+        track = tracks[i]
+        track.x, track.y = track.x + dx, track.y + dy
+        track.home_x += (1 - LASTING) * dx
+        track.home_y += (1 - LASTING) * dy
         for k in range(GAITS):
             f = filters[i, k]
             f.x, f.y, f.vx, f.vy = f.x + dx, f.y + dy, f.vx + LASTING * dx, f.vy + LASTING * dy

@@ -6,7 +6,7 @@ from .paths import Paths
 from .settings import Settings
 
 BELIEVED_SHARE = 0.35  # of a confirmed track's detections reach the threshold,
-AMPLE = 8.0  # unless it has this many times the evidence that is needed
+AMPLE = 1.5  # unless what they score above it is alone this many times the evidence needed
 TRIM = 0.5  # of the threshold; weaker boxes at a track's ends get no id
 
 
@@ -14,9 +14,10 @@ def is_confirmed(scores: np.ndarray, paths: Paths, settings: Settings) -> np.nda
     """For each track. `scores` is in the order of the paths."""
     believed = scores >= settings.threshold
     evidence = paths.sum(scores * believed) / settings.threshold
-    steady = paths.sum(believed) >= BELIEVED_SHARE * paths.lengths
+    count = paths.sum(believed)
+    steady = count >= BELIEVED_SHARE * paths.lengths
     needed = settings.evidence_needed
-    return (steady & (evidence >= needed)) | (evidence >= AMPLE * needed)
+    return (steady & (evidence >= needed)) | (evidence - count >= AMPLE * needed)
 
 
 def is_between_solid(

@@ -28,6 +28,8 @@ def predict(tracks: np.ndarray, filters: np.ndarray, steps: float, camera: np.nd
     c, d, down = camera[1, 0], camera[1, 1], camera[1, 2]
     for i in range(len(tracks)):
         track = tracks[i]
+        x, y = track.home_x, track.home_y
+        track.home_x, track.home_y = a * x + b * y + right, c * x + d * y + down
         turn = (CALMEST_TURN * track.side) ** 2 * steps
         for k in range(GAITS):
             f = filters[i, k]

@@ -13,7 +13,7 @@ from .state import NONE, record
 
 BASELINE = 10  # detections over which an end's velocity is measured
 JOIN_GAIN = 3.5
-STROKE_WEIGHT = 8.0
+STROKE_WEIGHT = 6.0
 SHORTNESS = 3.0  # the cost of a track of one detection
 # Standard deviations of how two pieces of one track differ.
 PLACE = 0.2  # sides

@@ -11,17 +11,17 @@ from ..detections import FrameDetections
 from .following import Frame, follow
 from .live_ids import give_ids
 from .naming import Votes
+from .rescoring import weighed
 from .settings import Settings
 from .state import GAITS, NONE, Scene
 from .tables import set_corners
 
-HOLD_LEVEL = 0.3  # of the threshold; a track that sinks under it shows no id meanwhile
+HOLD_LEVEL = 0.25  # of the threshold; a track that sinks under it shows no id meanwhile
 BRIDGE_TIME = 0.11  # s in which a missed track gives its predicted box
 BRIDGE_HITS = 4
 BRIDGE_DECAY = 0.85  # of its score, each frame
 BRIDGE_SPREAD = 0.18  # sides; a prediction as unsure as this halves the score
 OWN_SHARE = 0.3  # of a detection's own score in its new one; the rest is its track's
-YOUTH = 0.7  # hits' worth of doubt in a new track
 LEEWAY = 0.08  # sides; a larger difference to the filter is a manoeuvre, and is not smoothed
 SIZE_LEEWAY = 0.1
 
@@ -85,13 +85,16 @@ class TrackLinker(Settings):
             np.concatenate([column, np.zeros((spare, *column.shape[1:]), column.dtype)])
             for column in frame.found[:3]
         )
-        shown_ids = np.full(len(scores), NONE)
+        shown_ids, history = np.full(len(scores), NONE), np.zeros((3, len(scores)))
+        history[2] = 1
         count = _report(
             *(scene.tracks, scene.filters, boxes, ids, votes.winners(self.unclear_class)),
-            *(float(self.threshold), tracks.frames + 1, self.frames_in(BRIDGE_TIME, least=1)),
+            *(float(self.threshold), self.frames_in(BRIDGE_TIME, least=1)),
             *map(float, frame.size or (np.inf, np.inf)),
-            *(corners, scores, classes, shown_ids),
+            *(corners, scores, classes, shown_ids, history),
         )
+        lately, ever, hits = history
+        scores = weighed(scores, lately, ever, hits, tracks.frames + 1, self)
         linked = (column[:count] for column in (corners, scores, classes, shown_ids))
         after = Tracks(scene, ids, votes, last_id, tracks.frames + 1, frame.size)
         return TrackedDetections(*linked), after
@@ -105,7 +108,6 @@ def _report(
     ids: np.ndarray,
     names: np.ndarray,
     threshold: float,
-    frames: int,
     bridged: int,
     width: float,
     height: float,
@@ -113,11 +115,10 @@ def _report(
     scores: np.ndarray,
     classes: np.ndarray,
     shown_ids: np.ndarray,
+    history: np.ndarray,
 ) -> int:
-    """Revise the detections in the last four arrays, and add boxes in gaps. Returns the count."""
+    """Revise the detections in the last five arrays, and add boxes in gaps. Returns the count."""
     count = len(scores) - len(tracks) + len(boxes)
-    for j in range(count):
-        scores[j] *= (1 + YOUTH / frames) / (1 + YOUTH)
     for i in range(len(tracks)):
         track = tracks[i]
         x, y, w, h, score = track.x, track.y, track.w, track.h, track.score
@@ -144,6 +145,7 @@ def _report(
         else:
             continue
         set_corners(corners, j, x, y, w, h, width, height)
-        scores[j], classes[j] = score * (1 + YOUTH / frames) / (1 + YOUTH / track.hits), names[i]
+        scores[j], classes[j] = score, names[i]
+        history[0, j], history[1, j], history[2, j] = track.lately, track.ever, track.hits
         shown_ids[j] = ids[i] if score >= HOLD_LEVEL * threshold else NONE
     return count

@@ -8,9 +8,11 @@ from .matching import reshaping
 from .state import NONE
 
 CONFIRM_LEVEL = 1.1  # of the threshold, for a track's recent scores
-CROWDING = 0.35  # the evidence needed falls with this power of the number of confirmed tracks
-HEIR_EVIDENCE = 3.0  # is enough for a track to take over the id of a lost one
-HEIR_ODDS = 40.0
+CROWDING = 0.35  # the evidence needed falls with this power of the number of such tracks
+# Less is asked of a track that takes over the id of a lost one.
+HEIR_LEVEL = 0.85
+HEIR_EVIDENCE = 3.0
+HEIR_ODDS = 80.0
 
 
 @kernel
@@ -27,14 +29,15 @@ def give_ids(
     busy = 1
     for i in range(len(tracks)):
         ids[i] = NONE if origin[i] == NONE else ids_before[origin[i]]
-        busy += ids[i] != NONE and not tracks[i].missed
+        busy += tracks[i].hits > 1 and tracks[i].recent >= CONFIRM_LEVEL * threshold
     for i in range(len(tracks)):
         track = tracks[i]
         if ids[i] != NONE or track.missed or track.hits < 2:
             continue
-        if track.recent < CONFIRM_LEVEL * threshold:
+        if track.recent < HEIR_LEVEL * threshold:
             continue
         proven = track.evidence * busy**CROWDING >= needed
+        proven &= track.recent >= CONFIRM_LEVEL * threshold
         lost = _lost_before(tracks, ids, i) if proven or track.evidence >= HEIR_EVIDENCE else NONE
         if lost != NONE:
             ids[i], ids[lost], tracks[lost].evidence = ids[lost], NONE, 0.0

@@ -16,6 +16,7 @@ PRIOR_GAIN = 3.3
 RESHAPING = 0.15  # the usual relative change of a side between two detections
 OTHER_CLASS = 1.0  # the cost of a box of another class
 LIKENESS = 2.0  # the gain for a region that correlates fully
+FALL, RISE = 1.5, 0.5  # how much it counts against a box to score under its track, or over it
 REACH = 0.8  # in mean distances between such boxes; nothing farther is looked at
 
 
@@ -59,7 +60,7 @@ def offer_boxes(
             if odds <= 1 or (per_class and track.class_id != box.class_id):
                 continue
             rise = box.score / track.score
-            odds *= rise * rise if rise < 1 else 1 / np.sqrt(rise)
+            odds *= rise**FALL if rise < 1 else rise**-RISE
             odds /= (1 + reshaping(track, box) / 4) ** 3
             if odds > 1:
                 offer(offers, i, j, np.log(odds) - OTHER_CLASS * (track.class_id != box.class_id))

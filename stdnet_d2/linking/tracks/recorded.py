@@ -12,8 +12,9 @@ from .gaps import fill_gaps
 from .joining import Joins, find_joins
 from .naming import Votes
 from .paths import Paths
+from .rescoring import weigh_paths, weighed
 from .settings import Settings
-from .smoothing import smooth, trust
+from .smoothing import smooth
 from .state import BOX, NONE, Scene
 from .steadying import move, poses_of
 from .tables import Revised, tables_of
@@ -77,14 +78,15 @@ class RecordedLinker:
         is_due = (at >= self._final) & (at < stop)
         ids, path["class_id"], shown = self._identify(path, paths, is_due, settings)
         smooth(path, clock[at], paths, settings)
-        path["score"] *= np.repeat(trust(paths.lengths, len(held)), paths.lengths)
+        weigh_paths(path, paths, len(held), settings)
         filled = fill_gaps(path, at, paths, clock)
         move(path, at, poses)
         move(filled.boxes, filled.frames, poses)
         around_gaps = np.minimum(shown[filled.before], shown[filled.before + 1])
         indices, found = [f.index for f in held], [f.found for f in held]
         tables = tables_of(
-            *(indices, found, held[0].size, trust(1, len(held))),
+            *(indices, found, held[0].size),
+            lambda scores: weighed(scores, 0, 0, 1, len(held), settings),
             Revised(path, at, shown),
             Revised(filled.boxes, filled.frames, around_gaps),
         )

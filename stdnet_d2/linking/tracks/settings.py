@@ -19,6 +19,7 @@ class Settings:
     threshold: float = 0.3  # the score from which the detector is believed
     fps: float = 30.0  # of the frames that are linked
     unclear_class: int | None = None  # for a track whose votes are split
+    knows_camera: bool = False  # whether its motion is measured from the pictures
     most_evidence: float = math.inf  # that may be asked of a track, in a video of a few frames
 
     def frames_in(self, seconds: float, least: int) -> int:

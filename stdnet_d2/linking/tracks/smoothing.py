@@ -1,7 +1,5 @@
 """Smoother boxes and steadier scores, from a track's detections on both sides of each."""
 
-from typing import Any
-
 import numpy as np
 
 from ...jit import inner, kernel
@@ -17,8 +15,7 @@ PLACE_LEEWAY = 0.07
 GROWTH_LEEWAY = 0.3
 # A score is part the box's own, part its whole track's, and for the rest its neighbours'.
 OWN_PART = 0.2
-WHOLE_PART = 0.3
-DOUBT = 1.5  # detections' worth, which a short track feels most
+WHOLE_PART = 0.4
 
 _TIME, _X, _Y, _W, _H, _SCORE = range(6)
 
@@ -28,11 +25,6 @@ def smooth(boxes: np.ndarray, times: np.ndarray, paths: Paths, settings: Setting
     spans = (settings.frames_in(span, least=1) for span in (PLACE_SPAN, SIZE_SPAN))
     sums = np.zeros((paths.lengths.max(initial=0) + 1, 6))
     _smooth(boxes, times, paths.starts, *spans, settings.frames_in(SCORE_SPAN, least=3), sums)
-
-
-def trust(hits: Any, frames: int) -> Any:
-    """The factor on the scores of a track: 1 if it has a detection in every frame."""
-    return (1 + DOUBT / frames) / (1 + DOUBT / hits)
 
 
 @kernel

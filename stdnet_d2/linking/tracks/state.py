@@ -21,10 +21,13 @@ BOX = record("x y w h side room score", "class_id source previous")
 # An object that is followed: running means of its detections, its velocity in px a step, and
 #   recent    a running mean of its scores with a short memory
 #   evidence  which grows with each believed detection, and fades
+#   home      a place on the ground that trails slowly behind it
+#   lately    how far it is from there, in sides, and `ever` how far it has been
 #   hits      the frames with a detection
 #   missed    the frames since the last of them, whose number in the video is `serial`
 TRACK = record(
-    "x y w h side room score recent vx vy evidence", "class_id region hits missed serial"
+    "x y w h side room score recent vx vy evidence home_x home_y lately ever",
+    "class_id region hits missed serial",
 )
 
 # A track has one Kalman filter for each gait, from standing to darting, and weighs them by their

@@ -1,5 +1,6 @@
 """From a window's detections and its paths to each frame's result."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -23,7 +24,7 @@ def tables_of(
     indices: list[int],
     found: list[FrameDetections],
     size: tuple[int, int] | None,
-    untracked_weight: float,
+    weigh_untracked: Callable[[np.ndarray], np.ndarray],
     detected: Revised,
     filled: Revised,
 ) -> list[BoxTable]:
@@ -36,7 +37,7 @@ def tables_of(
     corners, scores, classes = (
         np.concatenate([frame[k] for frame in found]).take(source, axis=0) for k in range(3)
     )
-    scores *= untracked_weight
+    scores = weigh_untracked(scores)
     ids = np.full(len(scores), NONE)
     fill_rows = filled.frames.argsort(kind="stable").argsort() + counts.cumsum()[filled.frames]
     corners[fill_rows] = 0

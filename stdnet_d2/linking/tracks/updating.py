@@ -9,11 +9,12 @@ from .state import GAITS, NONE
 
 # The share of a new detection in each running mean. A young track takes the plain mean.
 SIZE_RATE = 0.2
-SCORE_RATE = 0.04
+SCORE_RATE = 0.03
 RECENT_RATE = 0.28
-GAIT_RATE = 0.01
+HOME_RATE = 0.03
+GAIT_RATE = 0.007
 BELIEF = 0.7  # of the threshold: a weaker box is no evidence
-FADING = 0.95  # of a track's evidence, with each detection
+FADING = 0.97  # of a track's evidence, with each detection
 SHORT_WAIT = 3  # frames that a track without evidence waits for a detection
 WAIT_PER_HIT = 1.0  # frames; no track waits longer
 # A box starts no track if it scores under this share of the threshold, and among so many others.
@@ -45,11 +46,15 @@ def take_in(
     if box.score >= BELIEF * threshold:
         track.evidence += box.score / threshold
     if track.hits == 1:
-        track.x, track.y = box.x, box.y
+        track.x, track.y, track.home_x, track.home_y = box.x, box.y, box.x, box.y
         start(track, filters, i, gaits)
     elif track.hits > 2 and track.score >= threshold:
         for k in range(GAITS):
             gaits[k] += GAIT_RATE * (filters[i, k].weight - gaits[k])
+    dx, dy = track.x - track.home_x, track.y - track.home_y
+    track.home_x, track.home_y = track.home_x + HOME_RATE * dx, track.home_y + HOME_RATE * dy
+    track.lately = np.sqrt(dx * dx + dy * dy) / track.side
+    track.ever = max(track.ever, track.lately)
 
 
 @inner

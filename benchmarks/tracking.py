@@ -4,6 +4,7 @@
 
 RESULTS holds unlinked detections, and all classes count as one. The peers are those of the
 `trackers` package. They see no pictures here, so BoT-SORT does not follow the camera.
+They do better without the weakest boxes; `--weakest 0` times all trackers on the same ones.
 """
 
 import argparse
@@ -25,7 +26,6 @@ from stdnet_d2.linking.threshold import own_threshold
 from stdnet_d2.structures import BoxTable, Dataset
 
 FPS = 30
-WEAKEST = 0.1  # ByteTrack's authors drop the boxes under this score; it helps all three peers
 
 
 def peer(name: str, threshold: float, fps: float):
@@ -40,7 +40,7 @@ def peer(name: str, threshold: float, fps: float):
 
 
 def by_peer(name: str, threshold: float, every: int, found: BoxTable) -> BoxTable:
-    tracker, found = peer(name, threshold, FPS / every), found[found.score >= WEAKEST]
+    tracker = peer(name, threshold, FPS / every)
     rows_of, corners, tables = dict(found.rows_by_frame()), found.xyxy, []
     for frame in range(0, found.frame.max(initial=-1) + 1, every):
         rows = rows_of.get(frame, np.zeros(0, int))
@@ -76,6 +76,7 @@ def main() -> None:
     parser.add_argument("--every", type=int, default=1, help="keep every nth frame")
     parser.add_argument("--thresholds", type=float, nargs="+", default=[0.2, 0.3, 0.4, 0.5])
     parser.add_argument("--peers", nargs="*", default=["ByteTrack", "OC-SORT", "BoT-SORT"])
+    parser.add_argument("--weakest", type=float, default=0.1, help="score that the peers are given")
     args = parser.parse_args()
 
     def thinned(boxes: BoxTable) -> BoxTable:
@@ -86,10 +87,11 @@ def main() -> None:
     videos = (replace(v, labels=thinned(v.labels)) for v in dataset.videos if v.name in results)
     dataset = replace(dataset, videos=tuple(videos))
 
+    strong = {name: found[found.score >= args.weakest] for name, found in results.items()}
     rows = []
     for name in args.peers:
         trials = [
-            [name, value, *measure(dataset, results, partial(by_peer, name, value, args.every))]
+            [name, value, *measure(dataset, strong, partial(by_peer, name, value, args.every))]
             for value in args.thresholds
         ]
         print(name, "HOTA by threshold:", {row[1]: round(row[2], 1) for row in trials}, flush=True)
@@ -98,7 +100,7 @@ def main() -> None:
     own = own_threshold(results.values())
     rows.append(["ours", own, *measure(dataset, results, partial(track_table, threshold=own))])
     header = ["", "threshold", *TRACKING_KEYS, "ids", "objects", "CPU ms a frame"]
-    print(tabulate(rows, header, "github", floatfmt=".2f", missingval="own"))
+    print(tabulate(rows, header, "github", floatfmt=[*[".2f"] * 9, ".3f"], missingval="own"))
 
 
 if __name__ == "__main__":

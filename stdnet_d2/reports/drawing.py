@@ -144,7 +144,8 @@ def _write(image: np.ndarray, text: str, left: int, top: int, colour: Colour, pe
     width, height = _text_size(text, pen)
     patch = image[top : top + height, left : left + width]
     patch //= 4
-    cv2.putText(patch, text, (2 * pen, 10 * pen), _FONT, 0.36 * pen, colour, pen, cv2.LINE_AA)
+    pale = [(value + 255) // 2 for value in colour]  # blue would not show on it
+    cv2.putText(patch, text, (2 * pen, 10 * pen), _FONT, 0.36 * pen, pale, pen, cv2.LINE_AA)
 
 
 def _draw_trail(image: np.ndarray, points: list[list[int]], colour: Colour, pen: int) -> None:

@@ -1,26 +1,60 @@
-"""Which recorded tracks are objects, and from where to where."""
+"""Which recorded tracks are objects, from where to where, and under which id and name."""
+
+from typing import NamedTuple
 
 import numpy as np
 
+from .naming import Votes
 from .paths import Paths
 from .settings import Settings
+from .state import NONE
 
 BELIEVED_SHARE = 0.35  # of a confirmed track's detections reach the threshold,
 AMPLE = 1.5  # unless what they score above it is alone this many times the evidence needed
 TRIM = 0.5  # of the threshold; weaker boxes at a track's ends get no id
 
 
-def is_confirmed(scores: np.ndarray, paths: Paths, settings: Settings) -> np.ndarray:
-    """For each track. `scores` is in the order of the paths."""
-    believed = scores >= settings.threshold
-    evidence = paths.sum(scores * believed) / settings.threshold
-    count = paths.sum(believed)
-    steady = count >= BELIEVED_SHARE * paths.lengths
-    needed = settings.evidence_needed
-    return (steady & (evidence >= needed)) | (evidence - count >= AMPLE * needed)
+class Identities(NamedTuple):
+    """Of the track of each detection."""
+
+    ids: np.ndarray = np.zeros(0, np.int64)
+    names: np.ndarray = np.zeros(0, np.int64)
 
 
-def is_between_solid(
+def identify(
+    boxes: np.ndarray,
+    paths: Paths,
+    is_due: np.ndarray,
+    known: Identities,
+    last_id: int,
+    settings: Settings,
+) -> tuple[Identities, np.ndarray]:
+    """The identities of `boxes`, which are in the order of the paths, and the id that each shows.
+
+    The window's first rows are `known`, and pass their identities on. New ids follow `last_id`, and
+    go only to tracks that show them in a row that `is_due`, so that none is skipped.
+    """
+    track, scores = paths.track, boxes["score"].copy()
+    ids = np.full(len(paths.lengths), NONE)
+    names = Votes.of(track, len(ids), boxes).winners(settings.unclear_class)
+    old = (paths.rows < len(known.ids)).nonzero()[0]
+    old = old[known.ids[paths.rows[old]] != NONE]
+    ids[track[old]], names[track[old]] = known.ids[paths.rows[old]], known.names[paths.rows[old]]
+
+    shown = _is_between_solid(scores, paths, settings, has_begun=ids != NONE)
+    new = _is_confirmed(scores, paths, settings) & (ids == NONE) & (paths.sum(shown & is_due) > 0)
+    ids[new] = last_id + 1 + np.arange(new.sum())
+    return Identities(ids[track], names[track]), np.where(shown, ids[track], NONE)
+
+
+def _is_confirmed(scores: np.ndarray, paths: Paths, settings: Settings) -> np.ndarray:
+    believed, needed = scores >= settings.threshold, settings.evidence_needed
+    count, evidence = paths.sum(believed), paths.sum(scores * believed) / settings.threshold
+    is_steady = count >= BELIEVED_SHARE * paths.lengths
+    return (is_steady & (evidence >= needed)) | (evidence - count >= AMPLE * needed)
+
+
+def _is_between_solid(
     scores: np.ndarray, paths: Paths, settings: Settings, has_begun: np.ndarray
 ) -> np.ndarray:
     """For each detection. A track that `has_begun` did so before the paths."""

@@ -11,7 +11,7 @@ from ..detections import FrameDetections
 from .following import Frame, follow
 from .live_ids import give_ids
 from .naming import Votes
-from .rescoring import weighed
+from .rescoring import Travel
 from .settings import Settings
 from .state import GAITS, NONE, Scene
 from .tables import set_corners
@@ -93,8 +93,7 @@ class TrackLinker(Settings):
             *map(float, frame.size or (np.inf, np.inf)),
             *(corners, scores, classes, shown_ids, history),
         )
-        lately, ever, hits = history
-        scores = weighed(scores, lately, ever, hits, tracks.frames + 1, self)
+        scores = Travel(*history).weigh(scores, tracks.frames + 1, self)
         linked = (column[:count] for column in (corners, scores, classes, shown_ids))
         after = Tracks(scene, ids, votes, last_id, tracks.frames + 1, frame.size)
         return TrackedDetections(*linked), after

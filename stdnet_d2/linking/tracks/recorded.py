@@ -6,13 +6,12 @@ import numpy as np
 
 from ...structures import BoxTable
 from ..detections import FrameDetections
-from .confirming import is_between_solid, is_confirmed
+from .confirming import Identities, identify
 from .following import Frame, follow
 from .gaps import fill_gaps
 from .joining import Joins, find_joins
-from .naming import Votes
 from .paths import Paths
-from .rescoring import weigh_paths, weighed
+from .rescoring import Travel
 from .settings import Settings
 from .smoothing import smooth
 from .state import BOX, NONE, Scene
@@ -42,7 +41,7 @@ class RecordedLinker:
         self._scene = Scene()
         self._held: list[_Held] = []
         self._final = 0  # the first frames held were returned, and are now the others' past
-        self._ids = self._names = np.zeros(0, np.int64)  # of the tracks of those frames' boxes
+        self._known = Identities()  # of those frames' boxes
         self._previous = np.zeros(0, np.int64)  # of the first boxes held, as joins have left it
         self._waiting_boxes = 0
 
@@ -71,14 +70,15 @@ class RecordedLinker:
         previous = boxes["previous"] - (self._scene.serial - len(boxes))
         previous[: len(self._previous)] = self._previous
         previous = previous.clip(NONE)
-        joins = find_joins(boxes, clock[frames], previous, len(self._ids), settings)
+        joins = find_joins(boxes, clock[frames], previous, len(self._known.ids), settings)
 
         paths = Paths.of(joins.applied_to(previous))
         path, at = boxes.take(paths.rows), frames[paths.rows]
-        is_due = (at >= self._final) & (at < stop)
-        ids, path["class_id"], shown = self._identify(path, paths, is_due, settings)
+        travel, is_due = Travel.along(path, paths, settings), (at >= self._final) & (at < stop)
+        known, shown = identify(path, paths, is_due, self._known, self.last_id, settings)
+        self.last_id, path["class_id"] = known.ids.max(initial=self.last_id), known.names
         smooth(path, clock[at], paths, settings)
-        weigh_paths(path, paths, len(held), settings)
+        path["score"] = travel.weigh(path["score"], len(held), settings)
         filled = fill_gaps(path, at, paths, clock)
         move(path, at, poses)
         move(filled.boxes, filled.frames, poses)
@@ -86,7 +86,7 @@ class RecordedLinker:
         indices, found = [f.index for f in held], [f.found for f in held]
         tables = tables_of(
             *(indices, found, held[0].size),
-            lambda scores: weighed(scores, 0, 0, 1, len(held), settings),
+            lambda scores: Travel().weigh(scores, len(held), settings),
             Revised(path, at, shown),
             Revised(filled.boxes, filled.frames, around_gaps),
         )
@@ -97,30 +97,9 @@ class RecordedLinker:
         first, last = frames.searchsorted([dropped, stop])
         place = np.empty_like(paths.rows)
         place[paths.rows] = np.arange(len(place))
-        self._ids, self._names = ids[place[first:last]], path["class_id"][place[first:last]]
+        self._known = Identities(*(column[place[first:last]] for column in known))
         final_joins = Joins(*(rows[joins.tails < last] for rows in joins))
         self._previous = final_joins.applied_to(previous)[first:] - first
         self._held, self._final = held[dropped:], stop - dropped
         self._waiting_boxes = sum(len(frame.found.scores) for frame in held[stop:])
         return released
-
-    def _identify(
-        self, path: np.ndarray, paths: Paths, is_due: np.ndarray, settings: Settings
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each detection: its track's id and class, and the id that it shows."""
-        track, scores = paths.track, path["score"].copy()
-        ids = np.full(len(paths.lengths), NONE)
-        names = Votes.of(track, len(ids), path).winners(settings.unclear_class)
-        old = (paths.rows < len(self._ids)).nonzero()[0]
-        old = old[self._ids[paths.rows[old]] != NONE]
-        ids[track[old]], names[track[old]] = (
-            self._ids[paths.rows[old]],
-            self._names[paths.rows[old]],
-        )
-
-        shown = is_between_solid(scores, paths, settings, has_begun=ids != NONE)
-        new = is_confirmed(scores, paths, settings) & (ids == NONE)
-        new = (new & (paths.sum(shown & is_due) > 0)).nonzero()[0]
-        ids[new] = self.last_id + 1 + np.arange(len(new))
-        self.last_id += len(new)
-        return ids[track], names[track], np.where(shown, ids[track], NONE)

@@ -1,6 +1,6 @@
 """Weighing a score by its track's history. False alarms mostly flash up, or stay in one place."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,24 +16,30 @@ HALF_TRAVEL = 0.8  # sides
 TRAVEL_SPAN = 1.0  # s to either side
 
 
-def weighed(scores: Any, lately: Any, ever: Any, hits: Any, frames: int, settings: Settings) -> Any:
-    """`lately` and `ever` are how far the track has travelled over the ground, in sides."""
-    travel = (lately / (lately + HALF_TRAVEL) + ever / (ever + HALF_TRAVEL)) / 2
-    weight = TRAVEL_WEIGHT * (1.0 if settings.knows_camera else UNSURE_SHARE)
-    history = weight * (travel - NEUTRAL_TRAVEL) - FLASH_DOUBT / hits
-    odds = np.exp(history * (1 - 1 / frames))  # a first frame has no history to go by
-    return scores * odds / (1 + scores * (odds - 1))
+class Travel(NamedTuple):
+    """Of the track of each box. The default is that of a box without one."""
 
+    lately: np.ndarray | float = 0.0  # how far it went over the ground, in sides
+    ever: np.ndarray | float = 0.0
+    hits: np.ndarray | float = 1.0
 
-def weigh_paths(boxes: np.ndarray, paths: Paths, frames: int, settings: Settings) -> None:
-    """Change the scores of `boxes`, which are in the order of the paths, under a still camera."""
-    x, y, side = boxes["x"].copy(), boxes["y"].copy(), boxes["side"]
-    firsts, lengths = paths.starts[:-1], paths.lengths
-    place, span = np.arange(len(boxes)), settings.frames_in(TRAVEL_SPAN, least=10)
-    before = np.maximum(place - span, np.repeat(firsts, lengths))
-    after = np.minimum(place + span, np.repeat(paths.starts[1:] - 1, lengths))
-    lately = np.sqrt((x[after] - x[before]) ** 2 + (y[after] - y[before]) ** 2) / side
-    extents = (np.maximum.reduceat(u, firsts) - np.minimum.reduceat(u, firsts) for u in (x, y))
-    ever = np.repeat(np.hypot(*extents), lengths) / side
-    hits = np.repeat(lengths, lengths)
-    boxes["score"] = weighed(boxes["score"], lately, ever, hits, frames, settings)
+    @classmethod
+    def along(cls, boxes: np.ndarray, paths: Paths, settings: Settings) -> "Travel":
+        """`boxes` are in the order of the paths, under a still camera."""
+        x, y, side = boxes["x"].copy(), boxes["y"].copy(), boxes["side"]
+        firsts, lengths = paths.starts[:-1], paths.lengths
+        place, span = np.arange(len(boxes)), settings.frames_in(TRAVEL_SPAN, least=10)
+        before = np.maximum(place - span, np.repeat(firsts, lengths))
+        after = np.minimum(place + span, np.repeat(paths.starts[1:] - 1, lengths))
+        lately = np.sqrt((x[after] - x[before]) ** 2 + (y[after] - y[before]) ** 2)
+        extents = (np.maximum.reduceat(u, firsts) - np.minimum.reduceat(u, firsts) for u in (x, y))
+        ever = np.repeat(np.hypot(*extents), lengths)
+        return cls(lately / side, ever / side, np.repeat(lengths, lengths))
+
+    def weigh(self, scores: np.ndarray, frames: int, settings: Settings) -> np.ndarray:
+        """After so many `frames`; the first has no history to go by, and keeps its scores."""
+        lately, ever, hits = self
+        travel = (lately / (lately + HALF_TRAVEL) + ever / (ever + HALF_TRAVEL)) / 2
+        weight = TRAVEL_WEIGHT * (1.0 if settings.knows_camera else UNSURE_SHARE)
+        odds = np.exp((weight * (travel - NEUTRAL_TRAVEL) - FLASH_DOUBT / hits) * (1 - 1 / frames))
+        return scores * odds / (1 + scores * (odds - 1))

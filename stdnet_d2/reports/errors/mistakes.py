@@ -13,7 +13,7 @@ TOUCHING = 0.1  # IoU; a box with less, and off the label's centre, is not on th
 STRETCH = 30  # frames, within which mistakes mostly repeat each other
 
 KINDS = {
-    "missed": "a label with no box on it",
+    "missed": "a label with no box of its own",
     "background": "a box on no object",
     "loose": "a box on an object, but too loose to count",
     "duplicate": "one more box on an object that is already found",

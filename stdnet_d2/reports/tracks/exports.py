@@ -49,8 +49,11 @@ def as_text(survey: Survey) -> str:
     from tabulate import tabulate
 
     parts, left_out = [], len(survey.tracks) - _MOST_PRINTED
-    if rows := [_row(survey, track) for track in survey.tracks[:_MOST_PRINTED]]:
-        parts.append(tabulate(rows, _header(survey), disable_numparse=[0, 2]))
+    rows = (_row(survey, track) for track in survey.tracks[:_MOST_PRINTED])
+    if short := [[*row[:3], *row[5 : len(_COLUMNS)]] for row in rows]:
+        header = "video", "id", "class", "from s", "to s", "path px", "px/s", "score"
+        digits = "", "", "", ".2f", ".2f", ".0f", ".0f", ".2f"
+        parts.append(tabulate(short, header, floatfmt=digits, disable_numparse=[0, 2]))
         parts += [f"... and {left_out:,} more, which --csv lists"] * (left_out > 0) + [""]
     return "\n".join([*parts, f"Tracks: {_breakdown(survey.counts())}", *place_sentences(survey)])
 

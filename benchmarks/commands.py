@@ -11,7 +11,7 @@ from pathlib import Path
 from tabulate import tabulate
 
 SCRATCH = Path("output/benchmarks/commands")
-HD_FRAMES, HUGE_FRAMES, YOLO_FRAMES = 1800, 80, 30
+HD_FRAMES, HUGE_FRAMES, YOLO_FRAMES = 900, 36, 30
 _YOLO = """import sys; from yolo_peer import yolo
 for _ in yolo().predict(sys.argv[1], imgsz=1280, stream=True, verbose=False): pass"""
 _DECODE = """import av, sys
@@ -42,7 +42,7 @@ def write_inputs() -> None:
     frames += frames[::-1]
     for name, size, count in [
         ("short", (1280, 720), YOLO_FRAMES),
-        ("minute", (1280, 720), HD_FRAMES),
+        ("long", (1280, 720), HD_FRAMES),
         ("8K", (7680, 4320), HUGE_FRAMES),
     ]:
         with video_writer(SCRATCH / f"{name}.mp4", size, 30, fast=True) as write:
@@ -56,6 +56,7 @@ def main() -> None:
     parser.add_argument("--model", default="stdnet_st_lite")
     model = parser.parse_args().model
     os.environ["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parent), *sys.path])
+    SCRATCH.mkdir(parents=True, exist_ok=True)
     if not (SCRATCH / "image.jpg").is_file():
         timed("-c", "import commands; commands.write_inputs()")
     found, rows = SCRATCH / "found", []
@@ -74,8 +75,8 @@ def main() -> None:
     detect("`detect`, one 720p image", SCRATCH / "image.jpg")
     row(f"YOLO26n-P2 `predict`, {YOLO_FRAMES} frames of 720p", "-c", _YOLO, SCRATCH / "short.mp4")
     detect("`detect`, the same file", SCRATCH / "short.mp4")
-    detect(f"`detect`, {HD_FRAMES:,} frames of 720p", SCRATCH / "minute.mp4")
-    detect("the same with `--render`", SCRATCH / "minute.mp4", "--render")
+    detect(f"`detect`, {HD_FRAMES:,} frames of 720p", SCRATCH / "long.mp4")
+    detect("the same with `--render`", SCRATCH / "long.mp4", "--render")
     detect(f"`detect --render`, {HUGE_FRAMES} frames of 8K", SCRATCH / "8K.mp4", "--render")
     datasets = Path(os.environ.get("DETECTRON2_DATASETS", "datasets"))
     if clips := sorted(datasets.glob("wild/shuttlecock/*/videos/*.mp4")):

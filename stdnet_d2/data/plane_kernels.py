@@ -55,9 +55,10 @@ def fill_planes(
     references: tuple[np.ndarray, ...],
     exposures: np.ndarray,
 ) -> None:
-    """Write the top left of (H', W', 3 + references) `planes`, a row at a time.
+    """Write a frame's planes and their padding, a row at a time.
 
     Args:
+        planes: (H' / side, W' / side, side, words) squares of pixels, in words of any length.
         around: (3, blocks down, W') the look of the surroundings, not yet enlarged downwards.
         references: a tuple, so that their number is known to the compiler.
         exposures: by how much the frame is brighter than each reference.
@@ -66,6 +67,9 @@ def fill_planes(
     count = 3 + len(references)
     rows, colours = np.empty((count, width), np.uint8), np.empty((3, width), np.uint8)
     blue, green, red = colours[0], colours[1], colours[2]
+    padded = np.full(planes[0].nbytes // planes.shape[2], ZERO, np.uint8)
+    for y in range(height, len(planes) * planes.shape[2]):
+        _store_row(planes, y, padded.view(planes.dtype))
     for y in range(height):
         pixels = image[y].reshape(-1)
         for x in range(width):
@@ -86,10 +90,19 @@ def fill_planes(
             for x in range(width):
                 row[x] = np.int32(_squash(np.float32(now[x]) - np.float32(then[x]) - exposure))
 
-        pixels = planes[y].reshape(-1)
         for x in range(width):
             for c in range(count):
-                pixels[x * count + c] = rows[c, x]
+                padded[x * count + c] = rows[c, x]
+        _store_row(planes, y, padded.view(planes.dtype))
+
+
+@inner
+def _store_row(planes: np.ndarray, y: int, row: np.ndarray) -> None:
+    _, squares, side, words = planes.shape
+    for word in range(words):
+        target, source = planes[y // side, :, y % side, word], row[word::words]
+        for x in range(squares):
+            target[x] = source[x]
 
 
 @jit(fastmath=True)

@@ -47,12 +47,12 @@ class Moment(NamedTuple):
         height, width = self.image.shape[:2]
         return Planes(self.pixels(), (width, height), self.camera(), self.frame.pose.cut)
 
-    def pixels(self) -> np.ndarray:
+    def pixels(self, side: int = 1) -> np.ndarray:
         if all(reference is self.frame for reference in self.references):
-            return planes_of_still(self.image, len(self.references))
+            return in_squares(planes_of_still(self.image, len(self.references)), side)
         pose, grey = self.frame.pose, self.frame.pixels
         references = [aligned(r.pixels, pose.to(r.pose), grey) for r in self.references]
-        return planes_of(self.image, references)
+        return planes_of(self.image, references, side)
 
     def camera(self) -> np.ndarray | None:
         if not (self.previous and self.previous.pose.measured and self.frame.pose.measured):
@@ -148,26 +148,31 @@ def aligned(reference: np.ndarray, to_reference: np.ndarray, current: np.ndarray
     )
 
 
-def planes_of(image: np.ndarray, references: Sequence[np.ndarray]) -> np.ndarray:
-    """From a BGR image and grey references that are aligned with it."""
+def planes_of(image: np.ndarray, references: Sequence[np.ndarray], side: int = 1) -> np.ndarray:
+    """From a BGR image and grey references aligned with it. With `side`, as `in_squares` gives."""
     image = np.ascontiguousarray(image)
     grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
     around = _surroundings(block_means(image)).transpose(2, 0, 1)
     _, down, across = around.shape
     around = cv2.resize(around.reshape(-1, across), (across * BLOCK, 3 * down)).reshape(3, down, -1)
     exposures = np.array([_exposure_change(grey, r) for r in references], np.float32)
-    planes = _padded_planes(image, len(references))
-    fill_planes(
-        planes, image, around, grey, tuple(map(np.ascontiguousarray, references)), exposures
-    )
-    return planes
+    height, width, channels = _padded_shape(image, len(references))
+    planes = np.empty((height // side, width // side, side, side * channels), np.uint8)
+    words = planes if side * channels % 8 else planes.view(np.uint64)
+    fill_planes(words, image, around, grey, tuple(map(np.ascontiguousarray, references)), exposures)
+    return planes.reshape(*planes.shape[:2], -1)
+
+
+def in_squares(planes: np.ndarray, side: int) -> np.ndarray:
+    """(H, W, C) -> (H / side, W / side, side² × C): each square of pixels as one cell."""
+    down, across = len(planes) // side, planes.shape[1] // side
+    return planes.reshape(down, side, across, -1).swapaxes(1, 2).reshape(down, across, -1)
 
 
 def planes_of_still(image: np.ndarray, references: int) -> np.ndarray:
     """`planes_of` where nothing has changed. Loading its compiled code takes longer than this."""
     height, width = image.shape[:2]
-    planes = _padded_planes(image, references)
-    planes[:] = ZERO
+    planes = np.full(_padded_shape(image, references), ZERO, np.uint8)
     rows, columns = np.arange(0, height, BLOCK), np.arange(0, width, BLOCK)
     sums = np.add.reduceat(np.add.reduceat(image, rows, dtype=np.uint16), columns, axis=1)
     areas = np.outer(np.diff(rows, append=height), np.diff(columns, append=width))
@@ -185,13 +190,9 @@ def _surroundings(means: np.ndarray) -> np.ndarray:
     return cv2.blur(cv2.transform(means, TO_LOOK), (3, 3))
 
 
-def _padded_planes(image: np.ndarray, references: int) -> np.ndarray:
-    """Room for the planes of `image`. Only the padding is filled in."""
+def _padded_shape(image: np.ndarray, references: int) -> tuple[int, int, int]:
     height, width = image.shape[:2]
-    shape = height + -height % MULTIPLE, width + -width % MULTIPLE, LOOK_PLANES + references
-    planes = np.empty(shape, np.uint8)
-    planes[height:] = planes[:, width:] = ZERO
-    return planes
+    return height + -height % MULTIPLE, width + -width % MULTIPLE, LOOK_PLANES + references
 
 
 def _exposure_change(grey: np.ndarray, reference: np.ndarray) -> int:

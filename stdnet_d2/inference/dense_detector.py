@@ -28,8 +28,15 @@ class DenseDetector:
     """
 
     def __init__(
-        self, settings: Settings, network: Network, on_gpu: bool, max_at_once: int | None = None
+        self,
+        settings: Settings,
+        network: Network,
+        on_gpu: bool,
+        max_at_once: int | None = None,
+        side: int = 1,
     ) -> None:
+        """`network` takes squares of `side` pixels as its cells."""
+        self.side = side
         self.settings, self.network, self.on_gpu = settings, network, on_gpu
         self.cores = usable_cores()
         self.max_at_once = min(self.cores, _GPU_THREADS if on_gpu else max_at_once or self.cores)
@@ -48,19 +55,20 @@ class DenseDetector:
             yield from chain.from_iterable(found)
 
     def _detect(self, batch: list[Prepared], threads: int) -> list[Found]:
-        planes = [prepared.make_pixels() for prepared in batch]
+        planes = [prepared.make_pixels(self.side) for prepared in batch]
         maps = self._maps(np.stack(planes) if len(planes) > 1 else planes[0][None], threads)
         return [self._found(*pair) for pair in zip(batch, maps, strict=True)]
 
     def _maps(self, planes: np.ndarray, threads: int) -> np.ndarray:
-        height, width = planes.shape[1:3]
+        height, width = (cells * self.side for cells in planes.shape[1:3])
         rows = max(_PIXELS_AT_ONCE // width // _OVERLAP, 1) * _OVERLAP
         if height <= rows + _OVERLAP:
             return self.network(planes, threads)
         strips = []
         for top in range(0, height, rows):
             above = min(top, _OVERLAP)
-            maps = self.network(planes[:, top - above : top + rows + _OVERLAP], threads)
+            strip = slice((top - above) // self.side, (top + rows + _OVERLAP) // self.side)
+            maps = self.network(planes[:, strip], threads)
             strips.append(maps[:, above // STRIDE : (above + rows) // STRIDE])
         return np.concatenate(strips, axis=1)
 

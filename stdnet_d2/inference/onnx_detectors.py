@@ -32,9 +32,9 @@ def onnx_detector(file: OnnxFile, runtime: str | None, device: str | None) -> De
     loaded = cache(partial(load_graph, int8.graph if int8 else file.graph, runtime, None))
 
     def network(planes: np.ndarray, threads: int) -> np.ndarray:
-        return loaded(threads)(int8.in_blocks(planes) if int8 else planes)[0]
+        return loaded(threads)(planes)[0]
 
-    return DenseDetector(settings, network, on_gpu=False)
+    return DenseDetector(settings, network, on_gpu=False, side=int8.block if int8 else 1)
 
 
 class _LiteDetector:

@@ -8,8 +8,6 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from ..data.planes import LOOK_PLANES
 from ..errors import InputError
 from .cell_maps import BOX_MAPS
@@ -25,12 +23,6 @@ class Int8Form(NamedTuple):
 
     graph: bytes
     block: int  # it takes squares of this side as one cell each, which makes its first layer 1×1
-
-    def in_blocks(self, planes: np.ndarray) -> np.ndarray:
-        """(N, H, W, C) -> (N, H / block, W / block, block² × C)."""
-        (frames, height, _, channels), side = planes.shape, self.block
-        runs = planes.reshape(frames, height // side, side, -1).view(f"V{side * channels}")
-        return np.stack([runs[:, :, row] for row in range(side)], axis=-1).view(np.uint8)
 
 
 @dataclass(frozen=True)

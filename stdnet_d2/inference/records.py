@@ -30,7 +30,8 @@ class Prepared(NamedTuple):
 
     frame: Frame
     size: tuple[int, int]
-    make_pixels: Callable[[], np.ndarray]  # (H, W, C) uint8, which may be padded past `size`
+    # Gives (H, W, C) uint8. Planes are padded past `size`, and come in squares of a given side.
+    make_pixels: Callable[..., np.ndarray]
 
     def found(self, detections: FrameDetections) -> Found:
         """With the boxes brought back to the source's pixels."""

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from stdnet_d2.data.planes import ZERO, PlaneWindow, aligned, planes_of, planes_of_still
+from stdnet_d2.data.planes import ZERO, PlaneWindow, aligned, in_squares, planes_of, planes_of_still
 
 DISTANCES = [1, 2, 5, 12, 60]
 
@@ -45,6 +45,16 @@ def test_a_stills_planes_equal_the_compiled_ones_and_are_padded(size):
     assert still.shape == compiled.shape == (*(side + -side % 16 for side in size), 8)
     assert (still != compiled).mean() < 1e-3  # a rounding now and then
     assert (compiled[size[0] :] == ZERO).all() and (compiled[:, size[1] :] == ZERO).all()
+
+
+@pytest.mark.parametrize("side", [2, 4])
+def test_planes_in_squares_hold_the_same_pixels(side):
+    image, references = texture(37, 50), [texture(37, 50, i, 1)[..., 0] for i in range(5)]
+    plain, squares = planes_of(image, references), planes_of(image, references, side)
+    np.testing.assert_array_equal(squares, in_squares(plain, side))
+    np.testing.assert_array_equal(
+        squares[1, 2], plain[side : 2 * side, 2 * side : 3 * side].ravel()
+    )
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -12,6 +12,7 @@ import pytest
 
 import stdnet_d2
 from stdnet_d2.cli import main
+from stdnet_d2.data.planes import in_squares
 from stdnet_d2.data.scenes import Chance, Scene
 from stdnet_d2.engine.data.dense.generated import generated_sample
 from stdnet_d2.errors import InputError
@@ -95,7 +96,8 @@ def test_the_int8_form_follows_the_floats_and_cannot_saturate(dense):
     distances = file.settings.plane_distances
     planes = np.stack([generated_sample(Chance(9 + i), 96, distances).planes for i in range(4)])
     (floats,) = load_graph(file.graph, None, None, 1)(planes)
-    (whole,) = load_graph(file.int8.graph, None, None, 1)(file.int8.in_blocks(planes))
+    squares = np.stack([in_squares(frame, file.int8.block) for frame in planes])
+    (whole,) = load_graph(file.int8.graph, None, None, 1)(squares)
     errors = (whole - floats).std((0, 1, 2)) / floats.std((0, 1, 2))
     assert errors.min() > 0 and errors.max() < 0.15
 
@@ -110,15 +112,15 @@ def test_the_int8_form_follows_the_floats_and_cannot_saturate(dense):
 def test_threads_batches_and_strips_change_no_box(dense, frames, monkeypatch, on_gpu):
     pipeline = load_pipeline(dense[1], link=False)
     video = [*frames[:11], *(np.vstack([frame[:, :48]] * 9) for frame in frames[:2])]
-    network, shapes = pipeline.detector.network, set()
+    network, side, shapes = pipeline.detector.network, pipeline.detector.side, set()
 
     def watched(planes, threads):
-        shapes.add(planes.shape[:2])
+        shapes.add((len(planes), planes.shape[1] * side))
         return network(planes, threads)
 
     expected = detect(pipeline, video)
     monkeypatch.setattr(dense_detector, "_PIXELS_AT_ONCE", 10**6 if on_gpu else 20_000)
-    detector = dense_detector.DenseDetector(pipeline.settings, watched, on_gpu)
+    detector = dense_detector.DenseDetector(pipeline.settings, watched, on_gpu, side=side)
     found = detect(replace(pipeline, detector=detector), video)
     assert ((8, 112) in shapes) if on_gpu else ((1, 912) not in shapes)
     assert len(expected) > 20

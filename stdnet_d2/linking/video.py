@@ -10,6 +10,7 @@ from .detections import FrameDetections
 from .tracks.following import Frame
 from .tracks.live import TrackLinker, Tracks
 from .tracks.recorded import RecordedLinker
+from .tracks.settings import MOST_FRAMES
 from .tubelets.linker import History, TubeletLinker
 
 LinkedFrames = list[tuple[int, BoxTable]]
@@ -66,7 +67,7 @@ class VideoLinker:
         frame = Frame(found.standardized(), size, camera, correlation, self._steps_to(index))
         if camera is not None and not self._linker.knows_camera:
             self._linker = replace(self._linker, knows_camera=True)
-        cut = cut or size != self._size
+        cut = cut or size != self._size or frame.steps > MOST_FRAMES
         before, self._index, self._size, self._frames = self._index, index, size, self._frames + 1
         if self._live:
             tracks = self._tracks.after_a_cut() if cut else self._tracks

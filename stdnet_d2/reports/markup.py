@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from hashlib import sha256
 from html import escape
 from pathlib import Path
+from typing import Any
 
 
 class Markup(str):
@@ -53,7 +54,7 @@ def tiles(figures: Mapping[str, object]) -> Markup:
     return tag("div", *(tag("div", tag("small", k), v) for k, v in figures.items()), class_="tiles")
 
 
-def choice(label: str, name: str, options: Mapping[object, str]) -> Markup:
+def choice(label: str, name: str, options: Mapping[Any, str]) -> Markup:
     listed = (tag("option", text, value=value) for value, text in options.items())
     return tag("label", label, " ", tag("select", *listed, name=name))
 

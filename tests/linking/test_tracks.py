@@ -186,6 +186,26 @@ def test_nothing_crosses_a_cut_or_a_change_of_size(live, change):
 
 
 @both_ways
+def test_skipped_frame_numbers_count_as_time_and_a_long_outage_as_a_cut(live):
+    linker, linked = VideoLinker(0.4, 30, live), []
+    for t in [*range(20), *range(24, 60, 4), *range(1000, 1010)]:
+        linked += linker.push(t, frame([(20 + 10 * min(t, 56) + 30 * k, 50) for k in (0, 1)]), SIZE)
+    ids = {t: table.track.tolist() for t, table in linked + linker.finish()}
+    assert ids[56] == ids[19] and sorted(ids[56] + ids[1009]) == [1, 2, 3, 4]
+
+
+@both_ways
+def test_a_video_without_boxes_has_empty_frames(live, short_window):
+    assert not any(map(len, link([frame()] * 200, live, fps=5)))
+
+
+@both_ways
+def test_fast_objects_that_pass_in_turn_are_counted_apart(live):
+    passes = [frame((10 + 40 * (t % 40), 300) if t % 40 < 32 else ()) for t in range(200)]
+    assert ids_in(link(passes, live)) == {1, 2, 3, 4, 5}
+
+
+@both_ways
 def test_a_minute_of_noise_and_flickering_clutter_confirms_no_track(live):
     rng = np.random.default_rng(0)
     clutter = rng.uniform(0, 720, (5, 2))

@@ -25,7 +25,7 @@ KEPT_BACK = 4  # one part in so many waits on, to be the others' future
 
 
 class _Held(NamedTuple):
-    index: int
+    number: int
     time: float  # in steps
     size: tuple[int, int] | None
     found: FrameDetections
@@ -83,7 +83,7 @@ class RecordedLinker:
         move(path, at, poses)
         move(filled.boxes, filled.frames, poses)
         around_gaps = np.minimum(shown[filled.before], shown[filled.before + 1])
-        indices, found = [f.index for f in held], [f.found for f in held]
+        indices, found = [f.number for f in held], [f.found for f in held]
         tables = tables_of(
             *(indices, found, held[0].size),
             lambda scores: Travel().weigh(scores, len(held), settings),

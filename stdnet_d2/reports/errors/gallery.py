@@ -25,9 +25,9 @@ def gallery(analysis: Analysis, kinds: Mapping[str, Mistakes]) -> tuple[dict[str
     """
     pool = analysis.pool
     labels = _ByFrame(pool.labels[~pool.labels.ignore])
-    found = pool.detections
-    found = _ByFrame(found[(found.score >= analysis.threshold) | (found.track >= 0)])
-    listed, wanted = {}, defaultdict(lambda: defaultdict(list))
+    is_shown = (pool.detections.score >= analysis.threshold) | (pool.detections.track >= 0)
+    found, listed = _ByFrame(pool.detections[is_shown]), {}
+    wanted: dict[int, dict[int, list]] = defaultdict(lambda: defaultdict(list))  # by video, frame
     for name, mistakes in kinds.items():
         boxes, videos = mistakes.boxes, pool.video_of(mistakes.boxes.frame)
         frames = boxes.frame - pool.first_frames[videos]

@@ -71,7 +71,7 @@ def place_sentences(survey: Survey) -> list[str]:
 
 
 def _breakdown(counts: Counter[str]) -> str:
-    names = ", ".join(f"{name} {count:,}" for name, count in counts.items())
+    names = ", ".join(f"{name} {count:,}" for name, count in counts.most_common())
     return f"{counts.total():,}" + f" ({names})" * bool(counts)
 
 

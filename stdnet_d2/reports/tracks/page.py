@@ -64,9 +64,9 @@ def _scene(survey: Survey, clip: Clip, tracks: Sequence[Track], picture: str | N
         end = tag("polyline", points=_points(path[[-1, -1]]), class_="end")
         parts.append(_mark(track, line, end))
     for kind, places in (("Zone", survey.zones), ("Line", survey.lines)):
-        for number, place in enumerate(places, 1):
-            x, y = place.points.clip(0, [0.9 * width, 0.95 * height]).mean(axis=0).round(1)
-            parts.append(tag("polygon", points=_points(place.points), class_=kind.lower()))
+        for number, (points,) in enumerate(places, 1):
+            x, y = points.clip(0, [0.9 * width, 0.95 * height]).mean(axis=0).round(1)
+            parts.append(tag("polygon", points=_points(points), class_=kind.lower()))
             parts.append(
                 tag("text", f"{kind} {number}", x=x, y=y, dx=".3em", font_size=height / 32)
             )

@@ -10,7 +10,8 @@ from .settings import Settings
 from .state import NONE
 
 BELIEVED_SHARE = 0.35  # of a confirmed track's detections reach the threshold,
-AMPLE = 1.5  # unless what they score above it is alone this many times the evidence needed
+CLEAR = 1.15  # unless it was clearly over the threshold, by this factor, for a while:
+AMPLE = 0.3  # the excess must add up to this share of the evidence needed
 TRIM = 0.5  # of the threshold; weaker boxes at a track's ends get no id
 
 
@@ -51,7 +52,8 @@ def _is_confirmed(scores: np.ndarray, paths: Paths, settings: Settings) -> np.nd
     believed, needed = scores >= settings.threshold, settings.evidence_needed
     count, evidence = paths.sum(believed), paths.sum(scores * believed) / settings.threshold
     is_steady = count >= BELIEVED_SHARE * paths.lengths
-    return (is_steady & (evidence >= needed)) | (evidence - count >= AMPLE * needed)
+    excess = paths.sum((scores / settings.threshold - CLEAR).clip(0))
+    return (is_steady & (evidence >= needed)) | (excess >= AMPLE * needed)
 
 
 def _is_between_solid(

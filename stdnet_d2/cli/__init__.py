@@ -6,6 +6,7 @@ dependencies inside `run`, so that `--help` and the commands without a model sta
 
 import argparse
 import io
+import os
 import re
 import sys
 from collections.abc import Callable, Sequence
@@ -66,6 +67,9 @@ def run_command(name: str, run: Callable[[], object]) -> None:
     prepare_process()
     try:
         run()
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting flushes again
+        sys.exit(141)
     except (InputError, OSError) as error:
         sys.exit(f"{name}: error: {error}")
     except ModuleNotFoundError:

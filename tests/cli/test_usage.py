@@ -1,5 +1,7 @@
 import re
 import shlex
+import subprocess
+import sys
 
 import pytest
 
@@ -67,3 +69,11 @@ def test_a_path_is_no_habit(tmp_path, monkeypatch):
 def test_a_mistake_does_not_echo_a_password(said, line):
     status, message = said(line)
     assert status and "error" in message and "secret" not in message
+
+
+def test_a_reader_that_leaves_early_is_no_error_to_report():
+    program = "from stdnet_d2.cli import run_command; run_command('a', lambda: print('a' * 10**6))"
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", program], **pipes) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)

@@ -384,8 +384,12 @@ def test_a_rendered_video_plays_in_browsers_at_the_true_pace_and_shape(detect, t
 
 def test_render_draws_on_every_frame(detect, tmp_path):
     output = detect(clip(tmp_path / "a.mp4", size=(160, 90)), "--render")
-    inked = [(np.ptp(i, axis=2) > 80).sum() for _, i in open_frames(output / "a.mp4").read()]
-    assert len(inked) == 8 and min(inked) > 30
+    frames = open_frames(output / "a.mp4")
+    zoom = frames.size[0] / 160
+    for (_, image), box in zip(frames.read(), read_results(output)["a"].xyxy * zoom, strict=True):
+        rows, columns = np.nonzero(image[: round(box[3]) + 4].max(axis=2) > 100)  # on near black
+        outline = columns.min(), rows.min(), columns.max(), rows.max()
+        assert outline == pytest.approx(box, abs=3)
 
 
 def test_a_tall_narrow_video_renders(detect, tmp_path):

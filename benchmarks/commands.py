@@ -17,7 +17,7 @@ for _ in yolo().predict(sys.argv[1], imgsz=1280, stream=True, verbose=False): pa
 _DECODE = """import av, sys
 for path in sys.argv[1:]:
     with av.open(path) as video:
-        video.streams.video[0].thread_count = 1
+        video.streams.video[0].codec_context.thread_count = 1
         for frame in video.decode(video=0): frame.to_ndarray(format="bgr24")"""
 
 
@@ -40,14 +40,16 @@ def write_inputs() -> None:
 
     frames = footage("sparse", (1280, 720), 60)
     frames += frames[::-1]
-    for name, size, count in [
-        ("short", (1280, 720), YOLO_FRAMES),
-        ("long", (1280, 720), HD_FRAMES),
-        ("8K", (7680, 4320), HUGE_FRAMES),
+    for name, tiles, count in [
+        ("short", 1, YOLO_FRAMES),
+        ("long", 1, HD_FRAMES),
+        ("8K", 6, HUGE_FRAMES),
     ]:
-        with video_writer(SCRATCH / f"{name}.mp4", size, 30, fast=True) as write:
+        with video_writer(
+            SCRATCH / f"{name}.mp4", (1280 * tiles, 720 * tiles), 30, fast=True
+        ) as write:
             for index in range(count):
-                write(cv2.resize(frames[index % len(frames)], size))
+                write(cv2.repeat(frames[index % len(frames)], tiles, tiles))
     cv2.imwrite(str(SCRATCH / "image.jpg"), frames[0])
 
 

@@ -78,13 +78,33 @@ def _survivors(boxes: np.ndarray, cells: np.ndarray) -> np.ndarray:
     """The same for boxes that come best first, each compared with its neighbours alone."""
     latest = np.full((cells[:, 1].max() + 1, cells[:, 0].max() + 1), -1)  # kept box of each cell
     earlier, kept = np.full(len(cells), -1), np.ones(len(cells), np.bool_)
-    for i, (column, row) in enumerate(cells):
+    for i in range(len(cells)):
         # A box that overlaps this one so much cannot be over 1 / _OVERLAP times as large.
         reach = int(max(boxes[i, 2], boxes[i, 3]) * (1 + 1 / _OVERLAP) / 2 / _GRID) + 1
-        for near in latest[max(row - reach, 0) : row + reach + 1]:
-            for j in near[max(column - reach, 0) : column + reach + 1]:
-                while j >= 0 and kept[i]:
-                    kept[i], j = not _compiled_of_one_object(boxes[i], boxes[j]), earlier[j]
+        kept[i] = not _has_twin(i, boxes, cells, latest, earlier, reach)
         if kept[i]:
-            earlier[i], latest[row, column] = latest[row, column], i
+            earlier[i], latest[cells[i, 1], cells[i, 0]] = latest[cells[i, 1], cells[i, 0]], i
     return kept
+
+
+@inner
+def _has_twin(
+    i: int,
+    boxes: np.ndarray,
+    cells: np.ndarray,
+    latest: np.ndarray,
+    earlier: np.ndarray,
+    reach: int,
+) -> bool:
+    """Most boxes have one close by, so the search widens step by step."""
+    column, row, radius = cells[i, 0], cells[i, 1], 0
+    while radius < reach:
+        radius = min(2 * radius + 1, reach)
+        for y in range(max(row - radius, 0), min(row + radius + 1, latest.shape[0])):
+            for x in range(max(column - radius, 0), min(column + radius + 1, latest.shape[1])):
+                j = latest[y, x]
+                while j >= 0:
+                    if _compiled_of_one_object(boxes[i], boxes[j]):
+                        return True
+                    j = earlier[j]
+    return False

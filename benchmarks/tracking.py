@@ -83,7 +83,8 @@ def main() -> None:
         return boxes[boxes.frame % args.every == 0]
 
     dataset = load_dataset(args.dataset)
-    results = {name: thinned(found) for name, found in read_results(args.results, dataset).items()}
+    saved = read_results(args.results, dataset)
+    results = {name: thinned(found) for name, found in saved.items()}
     videos = (replace(v, labels=thinned(v.labels)) for v in dataset.videos if v.name in results)
     dataset = replace(dataset, videos=tuple(videos))
 
@@ -96,9 +97,11 @@ def main() -> None:
         ]
         print(name, "HOTA by threshold:", {row[1]: round(row[2], 1) for row in trials}, flush=True)
         rows.append(max(trials, key=lambda row: row[2]))
-    rows.append(["ours, --live", None, *measure(dataset, results, partial(track_table, live=True))])
-    own = own_threshold(results.values())
-    rows.append(["ours", own, *measure(dataset, results, partial(track_table, threshold=own))])
+    stated = max(saved.thresholds.values(), default=None)
+    for name, live in (("link --live", True), ("link", False)):
+        threshold = stated or (None if live else own_threshold(results.values()))
+        link = partial(track_table, live=live, threshold=threshold)
+        rows.append([name, threshold, *measure(dataset, results, link)])
     header = ["", "threshold", *TRACKING_KEYS, "ids", "objects", "CPU ms a frame"]
     print(tabulate(rows, header, "github", floatfmt=[*[".2f"] * 9, ".3f"], missingval="own"))
 

@@ -135,3 +135,4 @@ class Results(dict[str, BoxTable]):
         self.detector_classes = self.classes  # those among them that the detector knows
         self.sizes: dict[str, tuple[int, int]] = {}  # (width, height) by video, where recorded
         self.fps: dict[str, float] = {}
+        self.thresholds: dict[str, float] = {}  # the score from which the detector is believed

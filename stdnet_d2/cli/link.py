@@ -32,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--threshold",
         type=float,
-        help="the score from which boxes are believed (default: found from the scores)",
+        help="the score from which boxes are believed (default: as saved, or read from them)",
     )
     add(
         "--method",
@@ -116,9 +116,10 @@ def _require_probabilities(path: Path, results: Results) -> None:
 
 
 def _tracker(args: Namespace, results: Results) -> Callable[[Video, float], BoxTable]:
-    threshold = args.threshold or (None if args.live else own_threshold(results.values()))
+    guessed = None if args.live else own_threshold(results.values())
 
     def link(video: Video, fps: float) -> BoxTable:
+        threshold = args.threshold or results.thresholds.get(video.name, guessed)
         tracked = track_table(video.labels, fps, args.live, threshold, video.size)
         if not video.image_ids:
             return tracked

@@ -5,6 +5,7 @@ import pytest
 
 from stdnet_d2.cli import main
 from stdnet_d2.data import BoxTable, Video, read_results, write_results
+from stdnet_d2.data.results import result_writer
 
 
 def run(*arguments):
@@ -68,6 +69,15 @@ def test_class_names_and_the_rate_are_kept(tmp_path):
     linked = read_results(tmp_path / "linked")
     assert (linked.classes, linked.fps) == (("bird", "drone"), {"v": 5})
     assert set(linked["v"].class_id) == set(linked["v"].track) == {1}
+
+
+def test_the_threshold_is_the_users_or_else_the_saved_one(tmp_path):
+    video = Video("v", BoxTable.of(range(20), [[0, 0, 8, 8]] * 20, score=0.5))
+    with result_writer(tmp_path / "found", video, ["bird"], threshold=0.6) as add:
+        add(video.labels)
+    for flags, track in ((), -1), (("--threshold", 0.4), 1):
+        run("link", tmp_path / "found", "--output", tmp_path / "linked", *flags)
+        assert set(read_results(tmp_path / "linked")["v"].track) == {track}
 
 
 def test_live_gives_an_id_only_once_the_past_has_proved_the_track(gap, tmp_path):

@@ -13,6 +13,7 @@ class Note(NamedTuple):
     classes: tuple[str, ...] = ()
     size: tuple[int, int] | None = None
     fps: float | None = None
+    threshold: float | None = None
 
 
 def note_path(result: Path) -> Path:
@@ -29,11 +30,12 @@ def read_note(result: Path) -> Note:
         return Note()
     entries = read_json(path)
     try:
-        size, fps = entries.get("size"), entries.get("fps")
+        size, fps, threshold = map(entries.get, ("size", "fps", "threshold"))
         return Note(
             tuple(map(str, entries["classes"])),
             frame_size(*size) if size else None,
             number(fps, "fps") if fps else None,
+            number(threshold, "threshold") if threshold else None,
         )
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path}: not the class names, size and rate of {result.name}") from error

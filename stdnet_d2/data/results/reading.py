@@ -37,7 +37,7 @@ def _joined(path: Path, dataset: Dataset | None) -> Results:
     classes, detector_classes = list(known), dict[str, None]()
     tables: dict[str, BoxTable] = {}
     sources: dict[str, Path] = {}
-    sizes, rates = {}, {}
+    notes = {}
     for source, part in _read_all(path, dataset):
         names = () if match_by_number(part.classes, known) else part.classes
         detector_classes |= dict.fromkeys(part.classes)
@@ -49,12 +49,14 @@ def _joined(path: Path, dataset: Dataset | None) -> Results:
                 table = renumbered(table, names, classes)
             elif dataset and dataset.layout == "visdrone":
                 table = visdrone.without_unscored(table)
-            tables[name], sizes[name], rates[name] = table, note.size, note.fps
+            tables[name], notes[name] = table, note
     results = Results(in_videos_of(dataset, tables) if dataset else tables)
     if detector_classes:
         results.classes, results.detector_classes = tuple(classes), tuple(detector_classes)
-    results.sizes = {name: size for name, size in sizes.items() if size and name in results}
-    results.fps = {name: fps for name, fps in rates.items() if fps and name in results}
+    notes = {name: note for name, note in notes.items() if name in results}
+    results.sizes = {name: note.size for name, note in notes.items() if note.size}
+    results.fps = {name: note.fps for name, note in notes.items() if note.fps}
+    results.thresholds = {name: note.threshold for name, note in notes.items() if note.threshold}
     return results
 
 

@@ -54,6 +54,7 @@ def result_writer(
     fps: float | None = None,
     linked: bool = False,
     live: bool = False,
+    threshold: float | None = None,
 ) -> Iterator[AddBoxes]:
     """Yield a function that saves the detections of the next frames, keeping none in memory.
 
@@ -62,6 +63,7 @@ def result_writer(
     Args:
         category_ids: COCO's id of each class; without it they count from 1.
         fps: recorded beside the result, for linking and for times.
+        threshold: the score from which the detector is believed, recorded for linking.
         linked: the boxes come from a tracker. `cvat` then leaves out those without a track, even
             if no box has one.
         live: write in place, so that the output is valid after each call and outlasts an error.
@@ -78,7 +80,7 @@ def result_writer(
     folder.mkdir(parents=True, exist_ok=True)
     with _in_place(target) if live else _staged(target) as path:
         names = (ANY_OBJECT,) if format in rows.CLASSLESS_FORMATS else tuple(classes)
-        write_note(path, Note(names, size, fps))
+        write_note(path, Note(names, size, fps, threshold))
         if format == "coco":
             writer = coco.writer(path, video, classes, category_ids)
         elif format == "cvat":

@@ -60,7 +60,11 @@ class ResultFile:
             with ExitStack() as stack:
                 for format in *stand_in, self.job.format:
                     writer = result_writer(
-                        folder, video, classes, format, fps=fps, linked=linked, live=True
+                        *(folder, video, classes, format),
+                        fps=fps,
+                        linked=linked,
+                        live=True,
+                        threshold=self.job.pipeline.threshold,
                     )
                     self._writers.append(stack.enter_context(writer))
                 yield

@@ -25,8 +25,9 @@ def compressed(images, crf):
     stored = io.BytesIO()
     with av.open(stored, "w", format="mp4") as container:
         stream = container.add_stream("libx264", FPS, {"crf": str(crf), "preset": "veryfast"})
-        for image in images:
-            stream.height, stream.width = image.shape[:2]
+        for number, image in enumerate(images):
+            if not number:
+                stream.height, stream.width = image.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "bgr24")))
         container.mux(stream.encode())
     stored.seek(0)

@@ -12,8 +12,9 @@ from stdnet_d2.data.synthetic import generate_dataset
 
 ROOT = Path(__file__).parents[1]
 # In the order of a reader: later pages use what earlier ones wrote.
-PAGES = "your-footage training detect deployment formats scoring linking lstt architecture"
-PAGES = ["README.md", "MODEL_ZOO.md", *(f"docs/{name}.md" for name in PAGES.split())]
+PAGES = "your-footage training detect deployment formats scoring linking tracks lstt lite dense"
+PAGES = [f"docs/{name}.md" for name in [*PAGES.split(), "architecture"]]
+PAGES = ["README.md", "MODEL_ZOO.md", *PAGES]
 SHORT = ["SOLVER.MAX_ITER", "2", "SOLVER.IMS_PER_BATCH", "2"]
 NOT_RUNNABLE = r"\[--|--num-gpus|detect 0|://"  # a synopsis, GPUs, a camera, a stream
 

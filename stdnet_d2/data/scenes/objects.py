@@ -41,6 +41,7 @@ class _Style:
             self.side = chance.between(2.2, 4.5)
         self.contrast = chance.magnitude(6, 160) if chance.happens(0.5) else chance.between(30, 170)
         self.polarity = chance.one_of([-1, 1, 0])
+        self.variety = 1.33  # the factor by which one differs from the next
         self.colour = chance.one_of([0, 8, 25, 60])
         if kind == "vehicle" and chance.happens(0.6):  # traffic, as a drone sees it
             self.side, self.polarity = chance.between(11, 30), 0
@@ -62,7 +63,9 @@ class _Object:
     ) -> None:
         self.style, self.place = style, place
         self.shape = shape = chance.one_of(style.shapes)
-        self.sides = np.maximum(shape.extent * style.side * chance.magnitude(0.75, 1.33), 2)
+        self.sides = np.maximum(
+            shape.extent * style.side * style.variety ** chance.between(-1, 1), 2
+        )
         self.heading = chance.angle()
         if style.heading is not None:
             self.heading = style.heading + chance.one_of([0, math.pi]) + chance.normal(0, 0.05)
@@ -78,7 +81,11 @@ class _Object:
         self.restless = self.speed > 0 or chance.happens(0.4)  # people who stand still shift
         self.beat = chance.between(0.15, 0.9)
 
-        lighter = (style.polarity or chance.sign()) * style.contrast * chance.magnitude(0.5, 1.4)
+        lighter = (
+            (style.polarity or chance.sign())
+            * style.contrast
+            * style.variety ** chance.between(-2.4, 1.2)
+        )
         if not 0 < ground.mean() + lighter / 2 < 255:
             lighter = -lighter
         shades = lighter * np.array([1, chance.between(-0.3, 1.2), chance.between(-0.7, 0.8)])
@@ -126,14 +133,18 @@ class Crowd:
     """From one to dozens of objects over `ground`, a BGR image of the view at time 0."""
 
     def __init__(self, chance: Chance, ground: np.ndarray, most: float = 36) -> None:
-        """`most` bounds their number, for each 200 × 200 px."""
+        """`most` is about their greatest number for each 200 × 200 px, but in a swarm."""
         self.size = size = np.array(ground.shape[1::-1])
         self.exposure = chance.one_of([0.02, 0.1, 0.3, 0.5, 0.8])  # in frames
         self.objects: list[_Object] = []
-        kinds = int(chance.integers(1, 4))
+        swarm = chance.happens(0.15)  # a flock, or cells under a microscope: many, and all alike
+        kinds = 1 if swarm else int(chance.integers(1, 4))
         for _ in range(kinds):
             style = _Style(chance, chance.one_of(_KINDS))
-            density = min(chance.magnitude(2, most), 6000 / style.side**2) / kinds
+            if swarm:
+                style.polarity, style.variety = style.polarity or chance.sign(), 1.1
+            density = most * chance.between(0.6, 2) if swarm else chance.magnitude(2, most)
+            density = min(density, 6000 / style.side**2) / kinds
             for _ in range(math.ceil(density * size.prod() / 200**2)):
                 place = chance.uniform(-0.05, 1.05, 2) * size
                 column, row = place.clip(0, size - 1).astype(int)

@@ -30,7 +30,7 @@ class Scene:
         self.crowd = None if empty else Crowd(chance, first_view)
         self.unrest, self.sensor = Unrest(chance, size), Sensor(chance, size)
         self.clutter: list[Glints | LargeFigure | LargeSlab] = []
-        if chance.happens(0.1):
+        if chance.happens(0.07):
             self.clutter.append(Glints(chance, sides))
         if chance.happens(0.07):
             self.clutter.append(LargeSlab(chance, make_ground(chance, size).image))

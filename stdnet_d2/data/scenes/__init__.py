@@ -1,9 +1,10 @@
 """Generated scenes: small objects of any look and speed, among all that is mistaken for them."""
 
 from .chance import Chance
+from .crowd import Crowd, Sighting
 from .footage import write_scenes
 from .grounds import Photo
-from .objects import Crowd, Sighting, smallness
+from .objects import smallness
 from .scene import Scene
 from .sensor import Sensor
 

@@ -148,5 +148,5 @@ class Glints:
 def _stroke(
     image: np.ndarray, start: np.ndarray, end: np.ndarray, width: float, colour: list[float]
 ) -> None:
-    ends = ((16 * point).astype(int).tolist() for point in (start, end))
-    cv2.line(image, *ends, colour, max(round(width), 1), cv2.LINE_AA, 4)
+    first, last = ((16 * point).astype(int).tolist() for point in (start, end))
+    cv2.line(image, first, last, colour, max(round(width), 1), cv2.LINE_AA, 4)

@@ -22,7 +22,8 @@ def write_scenes(
     (folder / "labels.txt").write_text("object\n")
     for clip in range(clips):
         name, scene = f"scene{clip + 1:02d}", Scene(Chance([seed, clip]), size, empty=empty)
-        rows, ids = [], {}
+        rows: list[str] = []
+        ids: dict[int, int] = {}
         with video_writer(folder / "videos" / f"{name}.mp4", size, 30) as write:
             for time in range(frames):
                 image, sightings = scene.film(time, (0, frames))

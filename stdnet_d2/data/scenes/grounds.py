@@ -47,7 +47,7 @@ def random_text(chance: Chance, most: int) -> str:
 def _part_of(chance: Chance, photo: Photo, size: Size) -> Photo:
     own = np.array(photo.image.shape[1::-1])
     zoom = max(chance.magnitude(0.7, 2), *(size / own))
-    window = np.minimum((size / np.float64(zoom)).astype(int), own)
+    window = np.minimum(np.divide(size, zoom).astype(int), own)
     left, top = corner = chance.integers(own - window + 1)
     part = photo.image[top : top + window[1], left : left + window[0]]
     image = cv2.resize(part, size, interpolation=cv2.INTER_CUBIC)

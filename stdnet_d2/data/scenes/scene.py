@@ -7,8 +7,9 @@ import numpy as np
 
 from .chance import Chance
 from .clutter import Glints, LargeFigure, LargeSlab, Unrest
+from .crowd import Crowd, Sighting
 from .grounds import Photo, make_ground
-from .objects import STANDING_SCORE, Crowd, Sighting
+from .objects import STANDING_SCORE
 from .sensor import Sensor
 
 _MARGIN = 24  # px of ground around the first view; further out it is mirrored

@@ -43,7 +43,8 @@ class RealSamples:
     def __call__(self, chance: Chance) -> Iterator[Sample]:
         while True:
             for span in chance.permutation(len(self.spans)):
-                yield from self._visit(*self.spans[span], chance)
+                frames, labels, positions = self.spans[int(span)]
+                yield from self._visit(frames, labels, positions, chance)
 
     def photos(self) -> list[Photo]:
         """Some frames, with their objects, for generated scenes to stand on."""

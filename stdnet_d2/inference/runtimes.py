@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from importlib.util import find_spec
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from ..errors import InputError
 Run = Callable[[np.ndarray], Sequence[np.ndarray]]  # threads may call it at once
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _ERRORS_ONLY = 3
+_OPENVINO = Lock()  # its bindings deadlock if two threads make their first call at once
 
 
 class Description(NamedTuple):
@@ -116,4 +118,8 @@ def _openvino(graph: bytes, threads: int) -> Run:
         model.reshape(shape)
         return core.compile_model(model, "CPU", settings)
 
-    return lambda pixels: compiled(pixels.shape).create_infer_request().infer(pixels).to_tuple()
+    def run(pixels: np.ndarray) -> Sequence[np.ndarray]:
+        with _OPENVINO:
+            return compiled(pixels.shape).create_infer_request().infer(pixels).to_tuple()
+
+    return run

@@ -110,7 +110,8 @@ def test_the_int8_form_follows_the_floats_and_cannot_saturate(dense):
 
 @pytest.mark.parametrize("on_gpu", [False, True])
 def test_threads_batches_and_strips_change_no_box(dense, frames, monkeypatch, on_gpu):
-    pipeline = load_pipeline(dense[1], link=False)
+    settings = "MODEL.ROI_HEADS.SCORE_THRESH_TEST", "0.01"
+    pipeline = load_pipeline(dense[1], link=False, settings=settings)
     video = [*frames[:11], *(np.vstack([frame[:, :48]] * 9) for frame in frames[:2])]
     network, side, shapes = pipeline.detector.network, pipeline.detector.side, set()
 
@@ -123,7 +124,8 @@ def test_threads_batches_and_strips_change_no_box(dense, frames, monkeypatch, on
     detector = dense_detector.DenseDetector(pipeline.settings, watched, on_gpu, side=side)
     found = detect(replace(pipeline, detector=detector), video)
     assert ((8, 112) in shapes) if on_gpu else ((1, 912) not in shapes)
-    assert len(expected) > 20
+    rows = expected.xywh[expected.frame == 12, 1]
+    assert np.histogram(rows, 9, (0, 900))[0].min() > 5, "boxes all the way down a tall frame"
     np.testing.assert_array_equal(found.xywh, expected.xywh)
 
 

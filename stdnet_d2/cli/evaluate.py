@@ -15,7 +15,6 @@ from ..evaluation.pooling import pool_videos
 from ..evaluation.scores import summarize
 from ..evaluation.tracking import tracking_scores
 from ..files import atomic_path
-from ..reports.errors import render_report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,6 +56,8 @@ def run(args: argparse.Namespace) -> None:
         rules = {"protocol": args.protocol, "class_agnostic": pool.class_plan.merge}
         _write(args.json, json.dumps({**rules, **scores}, indent=2) + "\n")
     if args.report:
+        from ..reports.errors import render_report  # with OpenCV, which scores do not need
+
         page = render_report(
             pool, matchers, scores, f"{name} on {Path(dataset.name).name or dataset.name}"
         )

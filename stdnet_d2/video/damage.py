@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from .framing import stated_bytes
 from .packets import Packets, container_name
 
 _TS_PACKET_BYTES = 188, 192, 204
 _NAMED_STRETCHES = 5
+_RAW = "h264", "hevc", "mjpeg", "jpeg_pipe", "m4v", "mpegvideo", "obu"  # no container, so no clock
 
 
 class Damage:
@@ -18,15 +20,34 @@ class Damage:
         self.spoilt: list[range] = []
         self.undecodable = 0  # packets
         self.cut_off = False
+        self.unplaced = False  # something is lost, and the file does not tell how many frames
 
     def __bool__(self) -> bool:
-        return bool(self.lost or self.spoilt or self.undecodable or self.cut_off)
+        return bool(self.lost or self.spoilt or self.undecodable or self.cut_off or self.unplaced)
 
     def note_spoilt(self, index: int) -> None:
         joins = self.spoilt and self.spoilt[-1].stop == index
         self.spoilt.append(range(self.spoilt.pop().start if joins else index, index + 1))
 
-    def in_words(self, packets: Packets, last_index: int) -> str:
+    def conclude(self, packets: Packets, end: "End", frames: int) -> None:
+        """Add what shows only after the last frame. `frames` were decoded."""
+        file = packets.stream.container
+        self.cut_off = end.is_early(bool(packets.breaks or self))
+        lacks_bytes = stated_bytes(file.name, packets.container) > file.size
+        if packets.container in _RAW:
+            # H.264 may have a packet for each field. The others' decoders drop frames in silence.
+            dropped = packets.container != "h264" and frames < packets.count
+            self.unplaced = bool(self or packets.breaks or dropped)
+        elif packets.container == "avi" and (self.cut_off or lacks_bytes):  # so no index is found
+            self.unplaced = True
+        elif self:  # without display times, only keyframes can be placed
+            self.unplaced = (
+                bool(self.lost) and not packets.timed and packets.stream.codec_context.has_b_frames
+            )
+        else:
+            self.unplaced = lacks_bytes or packets.is_harmed
+
+    def in_words(self, last_index: int) -> str:
         faults = []
         if self.lost:
             faults.append(f"lost frames: {_listed(self.lost)}")
@@ -35,10 +56,8 @@ class Damage:
         text = "; ".join(
             [f"cut off after frame {last_index + 1}" if self.cut_off else "damaged", *faults]
         )
-        is_raw = packets.stream.start_time is None and not packets.stream.duration
-        lacks_index = packets.container == "avi" and self.cut_off
-        if is_raw or lacks_index:
-            text += "; it has no clock, so the numbers of frames after any damage may be too low"
+        if self.unplaced:
+            text += "; it does not tell what is lost, so frame numbers after any damage may be off"
         return text
 
 

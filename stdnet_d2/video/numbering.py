@@ -66,6 +66,9 @@ def numbered_frames(
     """
     stream = packets.stream
     period = 1 / float(fps * stream.time_base)
+    is_exact = packets.timed or (
+        packets.container == "asf" and not stream.codec_context.has_b_frames
+    )
     index, known_index, known_time = -1, -1, None  # known: the last frame with a true time
 
     def advance(frame: Any, known_time: int) -> int:
@@ -75,7 +78,7 @@ def numbered_frames(
         # Only the picture shows that bytes are missing, if the packets around them still fit.
         is_torn = frame.is_corrupt or (damage.spoilt and damage.spoilt[-1].stop > known_index)
         if packets.container in _BROADCAST:  # whose packets may be fields, not frames
-            if not (packets.timed or is_torn) and abs(by_clock - by_count) < 2:
+            if not (is_exact or is_torn) and abs(by_clock - by_count) < 2:
                 return by_count  # FFmpeg guesses most of these times
             return by_clock if troubled or _has_fixed_rate(stream) else by_count
         # Some decoders drop a damaged frame without a word.
@@ -89,7 +92,7 @@ def numbered_frames(
 
     for frame in _decoded(packets, damage):
         number = index + 1
-        if frame.pts is not None and (packets.timed or frame.key_frame):
+        if frame.pts is not None and (is_exact or frame.key_frame):
             if known_time is not None:
                 number = known_index + advance(frame, known_time)
             elif (sought or late or packets.breaks or damage) and timeline().is_steady:

@@ -5,6 +5,9 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Any
 
+from .bitstreams import Bitstream
+from .framing import Blocks
+
 # Bytes between two packets that headers can explain. More than that were skipped as damage.
 _HEADER_BYTES = {"matroska": 128, "avi": 16, "flv": 128}
 _AVI_CHUNK_HEADER = 8
@@ -19,6 +22,7 @@ class Packets:
 
     Attributes:
         breaks: for each sign of lost data, how many packets had been given.
+        is_harmed: one of those signs has no harmless cause.
         origin: the time of the first frame, if damage has taken that frame.
     """
 
@@ -26,6 +30,7 @@ class Packets:
         self.stream, self.container = stream, container_name(stream)
         self.timed = has_display_times(stream)
         self.breaks: list[int] = []
+        self.is_harmed = False
         self.count = 0
         self.origin: int | None = None
 
@@ -58,6 +63,8 @@ class Packets:
     def _demuxed(self) -> Iterator[Any]:
         """This stream's packets. Those of the sound show where bytes were not skipped."""
         coverage, shift, gap_seen = _Coverage(self.container), 0, False
+        blocks = Blocks(self.stream.container.name, self.container)
+        bitstream = Bitstream(self.stream, self.container)
         for packet in self._of_all_streams():
             gap_seen |= coverage.has_gap_before(packet)
             if packet.stream_index != self.stream.index:
@@ -67,6 +74,8 @@ class Packets:
                     earlier, shift = shift, self._shift_in_avi(packet, shift)
                     gap_seen = shift != earlier  # else it was filling, or frames left empty
                 packet.pts = packet.dts = (packet.dts or 0) + shift
+            if blocks.are_broken_before(packet) | bitstream.shows_loss(packet):
+                gap_seen = self.is_harmed = True
             if gap_seen or packet.is_corrupt:
                 self.breaks.append(self.count)
             gap_seen = False

@@ -108,11 +108,12 @@ class VideoFile(FrameSource):
         packets, damage, end = Packets(stream), Damage(), End(stream)
         fps = frame_rate(stream) or super().fps
         late = _may_start_late(stream) and self._origin is not None
-        index = -1
+        index, count = -1, 0
         for index, frame in numbered_frames(
             packets, damage, fps, lambda: self._timeline, sought, late
         ):
             end.note(index, frame)
+            count += 1
             yield index, frame
         if sought:
             return
@@ -121,9 +122,9 @@ class VideoFile(FrameSource):
                 cause = f"damaged, or its frames are past the limit of {FRAME_LIMITS}"
                 raise InputError(f"{self.path}: {cause}")
             raise InputError(f"{self.path}: the video holds no readable frames")
-        damage.cut_off = end.is_early(bool(packets.breaks or damage))
+        damage.conclude(packets, end, count)
         if damage:
-            raise InputError(f"{self.path}: {damage.in_words(packets, index)}")
+            raise InputError(f"{self.path}: {damage.in_words(index)}")
 
     @cached_property
     def _timeline(self) -> Timeline:

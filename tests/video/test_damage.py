@@ -129,7 +129,7 @@ def test_a_raw_stream_has_its_own_rate_and_admits_that_it_has_no_clock(tmp_path)
     assert VideoFile(path).fps == 12
     whole = path.read_bytes()
     spoil(path, whole, whole.index(b"\0\0\1", len(whole) // 2) + 20, 100, lambda n: b"\xff" * n)
-    with pytest.raises(InputError, match="may be too low"):
+    with pytest.raises(InputError, match="may be off"):
         list(VideoFile(path).read())
 
 
@@ -168,3 +168,42 @@ def test_dropped_frames_and_a_longer_sound_track_are_no_damage(tmp_path, suffix,
         container.mux([*stream.encode(), *track.encode()])
     frames = VideoFile(path)
     assert [index for index, _ in frames.read()] == list(frames.indices) == list(range(40))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codec", "harms"),
+    [
+        (".h264", "libx264", "zeros"),
+        (".hevc", "libx265", "zeros"),
+        (".mjpeg", "mjpeg", "zeros"),
+        (".avi", "mjpeg", "zeros noise cut"),
+        (".avi", "libx264", "zeros noise cut"),
+        (".ts", "libx264", "zeros noise cut"),
+        (".flv", "flv", "zeros noise cut"),
+        (".asf", "wmv2", "zeros noise cut"),
+        (".webm", "libvpx", "zeros noise cut"),
+    ],
+)
+def test_numbers_are_true_or_the_message_doubts_them(tmp_path, suffix, codec, harms):
+    path, chance = encode(tmp_path / f"a{suffix}", codec), random.Random(1)
+    whole, numbers = path.read_bytes(), true_numbers(path)
+    fillers = {"zeros": bytes, "noise": chance.randbytes, "cut": lambda _: b""}
+    for harm in harms.split() * 2:
+        start = chance.randrange(len(whole) // 5, len(whole) // 2)
+        spoil(path, whole, start, 4096, fillers[harm])
+        frames = []
+        with pytest.raises(InputError, match=r"damaged|cut off") as fault:
+            frames.extend(VideoFile(path).read())
+        if "may be off" not in str(fault.value):
+            shown = {image.tobytes(): index for index, image in reversed(frames)}
+            assert all(numbers.get(picture, index) == index for picture, index in shown.items())
+            assert frames[-1][0] == LENGTH - 1
+
+
+def test_h264_shows_by_its_count_that_whole_frames_are_gone(tmp_path):
+    path = encode(tmp_path / "a.h264", "libx264")
+    with av.open(str(path)) as container:
+        packets = [bytes(packet) for packet in container.demux()]
+    path.write_bytes(b"".join(packets[:2] + packets[7:]))
+    with pytest.raises(InputError, match="may be off"):
+        list(VideoFile(path).read())

@@ -15,6 +15,7 @@ from .frame_files import natural_key, number_frames
 
 _PAIRS = 5  # of neighbours that are looked at
 _LONG = 30  # frames
+_STEADY = 0.8  # share of a long run's steps that are equal
 _SIDE, _SHIFT = 64, 16  # of a thumbnail, and how far its scene may move
 _SAME_LEVELS = 3.0  # mean difference under which thumbnails are alike, however featureless
 _SAME_DETAIL = 0.4  # correlation from which they show one scene
@@ -40,7 +41,7 @@ def split_images(files: Sequence[Path]) -> list[ImageSet]:
         else:
             photos += [ImageSet(path.stem, {0: path}) for path in series]
     if 2 * len(photos) > len(files):  # among photos, a few alike are a burst or a coincidence
-        for first in [p for p, video in videos.items() if len(video.files) < _LONG]:
+        for first in [p for p, video in videos.items() if not _is_long_run(video)]:
             photos += [ImageSet(path.stem, {0: path}) for path in videos.pop(first).files.values()]
     if len(videos) == 1:
         videos = {p: video._replace(name=_folder_name(p)) for p, video in videos.items()}
@@ -87,6 +88,12 @@ def _is_video(series: Sequence[Path]) -> bool:
     steps = np.diff(list(number_frames(series))).tolist()
     step, uses = Counter(steps).most_common(1)[0]
     return 2 * uses >= len(steps) and (uses > 1 or step <= 2)
+
+
+def _is_long_run(video: ImageSet) -> bool:
+    """Among many photos picked from videos, some series keep a step now and then by chance."""
+    steps = np.diff(list(video.files))
+    return len(video.files) >= _LONG and (steps == np.median(steps)).mean() >= _STEADY
 
 
 def _folder_name(file: Path) -> str:

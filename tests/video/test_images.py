@@ -108,3 +108,13 @@ assert len(list(frames.read())) == 2
 assert not sys.modules.keys() & {{"torch", "numba", "scipy", "tqdm"}}
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_long_uneven_series_among_photos_is_no_video(tmp_path):
+    picked = np.cumsum([2, 2, 3, 2, 5] * 7)
+    names = [f"roof-{number:03}" for number in picked] + [
+        f"{a}{b}" for a in "abcdefg" for b in "uvwxyz"
+    ]
+    for name in names:
+        cv2.imwrite(str(tmp_path / f"{name}.png"), scene(0)[:, :128])
+    assert len(split_images(list(tmp_path.iterdir()))) == len(names)

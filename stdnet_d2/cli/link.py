@@ -11,6 +11,7 @@ import numpy as np
 
 from ..data import RESULT_FORMATS, Video, load_dataset, read_results, write_results
 from ..data.results import RESULT_SUFFIXES
+from ..data.results.reading import SavedResults
 from ..errors import InputError
 from ..inference.sinks.folder import claim
 from ..linking import TubeletLinker
@@ -81,12 +82,19 @@ def run(args: Namespace) -> None:
                 *(outputs.workspace, video, classes, args.format, category_ids),
                 fps=fps,
                 linked=method == "tracks",
+                note=results.notes.get(name),
             )
             outputs.publish()
         tracks += video.labels.track.max(initial=0)
     made = f" into {tracks} tracks" if method == "tracks" else ""
     boxes = sum(map(len, results.values()))
     print(f"Linked {boxes} boxes of {len(results)} videos{made} -> {args.output}")
+    if made and any((results[name].track >= 0).any() for name in results.thresholds):
+        print(
+            "These results were linked already, which changed their scores, so tracks may be "
+            "lost. For the detector's own boxes, run detect with --no-link.",
+            file=sys.stderr,
+        )
     if made and boxes and not tracks:
         print("No track was confirmed. For weak scores, lower --threshold.", file=sys.stderr)
 
@@ -115,12 +123,13 @@ def _require_probabilities(path: Path, results: Results) -> None:
             )
 
 
-def _tracker(args: Namespace, results: Results) -> Callable[[Video, float], BoxTable]:
+def _tracker(args: Namespace, results: SavedResults) -> Callable[[Video, float], BoxTable]:
     guessed = None if args.live else own_threshold(results.values())
 
     def link(video: Video, fps: float) -> BoxTable:
         threshold = args.threshold or results.thresholds.get(video.name, guessed)
-        tracked = track_table(video.labels, fps, args.live, threshold, video.size)
+        resized = results.notes[video.name].resized if video.name in results.notes else ()
+        tracked = track_table(video.labels, fps, args.live, threshold, video.size, resized)
         if not video.image_ids:
             return tracked
         # A gap may be frames that the dataset does not have.

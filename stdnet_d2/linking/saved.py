@@ -1,6 +1,6 @@
 """Linking a whole video's saved detections."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -24,15 +24,20 @@ def track_table(
     live: bool = False,
     threshold: float | None = None,
     size: tuple[int, int] | None = None,
+    resized: Sequence[tuple[int, tuple[int, int]]] = (),
 ) -> BoxTable:
     """The tracked boxes, up to the last frame with a detection: the video may end there.
 
     Without a `threshold` it comes from the scores; with `live`, from those so far.
+    `resized` lists, in order, the frames from which the size is another.
     """
     regions, detections = _in_order(detections)
     linker = VideoLinker(threshold or own_threshold([detections]), fps, live)
     linked, count, revision = [], 0, 1.0 if live and threshold is None else np.inf
+    changes = list(reversed(resized))
     for index, found, cut in _frames(detections):
+        while changes and changes[-1][0] <= index:
+            size = changes.pop()[1]
         if len(found.scores) and (count := count + 1) >= revision:
             so_far = detections[: detections.frame.searchsorted(index, "right")]
             linker.set_threshold(own_threshold([so_far]))

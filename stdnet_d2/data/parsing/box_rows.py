@@ -7,16 +7,18 @@ import numpy as np
 
 from ...limits import MAX_FRAME
 from ...structures import BoxTable
-from .rows import Rows, read_rows
+from .rows import Rows, parse_rows, read_rows
 
 BOX_COLUMNS = ("frame", "id", "x", "y", "w", "h")
 SCORE, CLASS = 6, 7  # column indices
 
 
-def read_boxes(path: Path, more: Sequence[str], widths: range) -> tuple[BoxTable, Rows]:
+def read_boxes(
+    path: Path, more: Sequence[str], widths: range, lines: list[str] | None = None
+) -> tuple[BoxTable, Rows]:
     """The frames, tracks and boxes, and the rows, whose `more` columns each format reads."""
     columns = (*BOX_COLUMNS, *more)
-    rows = read_rows(path, columns)
+    rows = read_rows(path, columns) if lines is None else parse_rows(path, lines, columns)
     if _is_visdrone_still(rows.values):
         raise rows.error(
             0,

@@ -37,9 +37,11 @@ class Shapes(NamedTuple):
         return np.hstack([corner, sides]).round(decimals) + 0.0  # never -0.0
 
 
-def read_shapes(path: Path, more: Sequence[str], keypoints: bool = False) -> list[Shapes]:
+def read_shapes(
+    path: Path, more: Sequence[str], keypoints: bool = False, lines: list[str] | None = None
+) -> list[Shapes]:
     """`more` names the columns that may follow a shape. With `keypoints`, each row is a box."""
-    lines, columns = read_text(path).split("\n"), (*_COLUMNS, *more)
+    lines, columns = lines or read_text(path).split("\n"), (*_COLUMNS, *more)
     lengths = [len(line.split()) if line.lstrip()[:1].isdigit() else 0 for line in lines]
     groups = [lines]
     if max(lengths) > len(columns):  # polygons differ in length, and may stand among boxes

@@ -136,4 +136,4 @@ def _photo_id(video: Video) -> dict[int, int]:
     if re.fullmatch(r"[0-9]{1,15}", video.name):  # as in COCO's own files
         return {0: int(video.name)}
     # Six bytes stay exact in readers that keep every number as a float.
-    return {0: int.from_bytes(blake2b(os.fsencode(video.name), digest_size=6).digest())}
+    return {0: int.from_bytes(blake2b(os.fsencode(video.name), digest_size=6).digest(), "big")}

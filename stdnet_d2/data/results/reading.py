@@ -10,16 +10,21 @@ from ..class_names import match_by_number, renumbered
 from ..formats import visdrone
 from ..parsing.archives import unpacked
 from ..parsing.folders import files, find
-from ..parsing.text import read_class_names, read_json
+from ..parsing.text import read_class_names
 from . import coco, cvat, rows, yolo
-from .notes import read_note
+from .notes import Note, read_note
 from .pairing import in_videos_of
+from .torn import whole_entries
 
 _CLASS_LISTS = ("classes.txt", "labels.txt")
 _NOT_RESULTS = {*_CLASS_LISTS, "license.txt", "log.txt", "readme.txt"}
 
 
-def read_results(path: Path | str, dataset: Dataset | None = None) -> Results:
+class SavedResults(Results):
+    notes: dict[str, Note]  # by video
+
+
+def read_results(path: Path | str, dataset: Dataset | None = None) -> SavedResults:
     """The detections of each video, from one file or a folder of them.
 
     `dataset` supplies what some formats leave out: COCO's image and category ids, and the frame
@@ -32,7 +37,7 @@ def read_results(path: Path | str, dataset: Dataset | None = None) -> Results:
     return results
 
 
-def _joined(path: Path, dataset: Dataset | None) -> Results:
+def _joined(path: Path, dataset: Dataset | None) -> SavedResults:
     known = dataset.classes if dataset else ()
     classes, detector_classes = list(known), dict[str, None]()
     tables: dict[str, BoxTable] = {}
@@ -50,10 +55,10 @@ def _joined(path: Path, dataset: Dataset | None) -> Results:
             elif dataset and dataset.layout == "visdrone":
                 table = visdrone.without_unscored(table)
             tables[name], notes[name] = table, note
-    results = Results(in_videos_of(dataset, tables) if dataset else tables)
+    results = SavedResults(in_videos_of(dataset, tables) if dataset else tables)
     if detector_classes:
         results.classes, results.detector_classes = tuple(classes), tuple(detector_classes)
-    notes = {name: note for name, note in notes.items() if name in results}
+    results.notes = notes = {name: note for name, note in notes.items() if name in results}
     results.sizes = {name: note.size for name, note in notes.items() if note.size}
     results.fps = {name: note.fps for name, note in notes.items() if note.fps}
     results.thresholds = {name: note.threshold for name, note in notes.items() if note.threshold}
@@ -83,7 +88,7 @@ def _read_all(path: Path, dataset: Dataset | None) -> Iterator[tuple[Path, Resul
     def yolo_folder(folder: Path) -> tuple[Path, Results]:
         name, note = folder.resolve().name, read_note(folder)
         if note.size or name in videos or name != "labels":
-            return named(folder, {name: yolo.read_video(folder, videos.get(name), note.size)})
+            return named(folder, {name: yolo.read_video(folder, videos.get(name), note)})
         paths = list(filter(is_result, files(folder, ".txt")))
         return named(folder, yolo.read_predictions(paths, dataset))
 
@@ -104,7 +109,7 @@ def _read_all(path: Path, dataset: Dataset | None) -> Iterator[tuple[Path, Resul
             zero_is_region = dataset is None or dataset.layout == "visdrone"
             yield named(file, {file.stem: rows.read(file, zero_is_region)})
         # A JSON object among the results is something else, such as their saved scores.
-        elif not isinstance(entries := read_json(file), dict) or file == path:
+        elif not isinstance(entries := whole_entries(file), dict) or file == path:
             has_list = True
             yield file, coco.read(file, entries, dataset, read_note(file).classes)
     if all(file.suffix.lower() == ".json" for file in listed):

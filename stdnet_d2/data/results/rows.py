@@ -11,6 +11,7 @@ from ...files import GrowingFile
 from ...limits import MAX_CLASS
 from ...structures import ANY_CLASS, SAVED_DECIMALS, AddBoxes, BoxTable
 from ..parsing.box_rows import CLASS, SCORE, class_column, read_boxes
+from .torn import whole_lines
 
 CLASSLESS_FORMATS = ("motchallenge", "uavdt")
 # Datumaro and CVAT take MOT's ninth column for visibility, and -1 for a hidden object.
@@ -19,7 +20,8 @@ _LAST_COLUMNS = {"mot": "1,-1", "motchallenge": "-1,-1", "visdrone": "-1,-1", "u
 
 def read(path: Path, zero_is_region: bool) -> BoxTable:
     """With `zero_is_region`, class 0 is VisDrone's ignored region, not a mistake."""
-    boxes, rows = read_boxes(path, ("score", "class"), range(7, 100))
+    lines = whole_lines(path, path, ",", 9)
+    boxes, rows = read_boxes(path, ("score", "class"), range(7, 100), lines)
     number = class_column(rows)
     faulty = (number < -1) | ((number == 0) & (not zero_is_region))
     rows.refuse(faulty, CLASS, "class {}, but classes count from 1, and -1 stands for none")

@@ -12,7 +12,7 @@ from ...errors import InputError
 from ...files import DISK_FULL, sync
 from ...structures import ANY_OBJECT, AddBoxes, BoxTable, Video
 from . import coco, cvat, rows, yolo
-from .notes import Note, note_path, write_note
+from .notes import Note, note_path, note_writer
 
 # Each format's output is the video's name and this; YOLO's is a folder.
 RESULT_SUFFIXES = {
@@ -36,10 +36,18 @@ def write_results(
     *,
     fps: float | None = None,
     linked: bool = False,
+    note: Note | None = None,
 ) -> Path:
-    """Save `video.labels` as detections, in one step, and return the path written."""
+    """Save `video.labels` as detections, in one step, and return the path written.
+
+    `note` is that of the results which these were made from. Its frame sizes are passed on.
+    """
     with result_writer(folder, video, classes, format, category_ids, fps=fps, linked=linked) as add:
-        add(video.labels)
+        if note and note.resized:
+            for frame, own in video.labels.rows_by_frame():
+                add(video.labels[own], note.size_at(frame))
+        else:
+            add(video.labels)
     return folder / (video.name + RESULT_SUFFIXES[format])
 
 
@@ -80,7 +88,6 @@ def result_writer(
     folder.mkdir(parents=True, exist_ok=True)
     with _in_place(target) if live else _staged(target) as path:
         names = (ANY_OBJECT,) if format in rows.CLASSLESS_FORMATS else tuple(classes)
-        write_note(path, Note(names, size, fps, threshold))
         if format == "coco":
             writer = coco.writer(path, video, classes, category_ids)
         elif format == "cvat":
@@ -89,12 +96,14 @@ def result_writer(
             writer = yolo.writer(path, video)
         else:
             writer = rows.writer(path, format)
-        with writer as add:
+        with note_writer(path, Note(names, size, fps, threshold)) as note_size, writer as add:
 
             def add_checked(boxes: BoxTable, size: tuple[int, int] | None = None) -> None:
                 if not (np.isfinite(boxes.xywh).all() and np.isfinite(boxes.score).all()):
                     raise InputError(f"{video.name}: some detections have no finite box or score")
                 if len(boxes):
+                    if size:
+                        note_size(int(boxes.frame.min()), size)
                     add(boxes.best_first(), size)
 
             yield add_checked

@@ -16,8 +16,10 @@ from ...video.decoding import image_size
 from ...video.frame_files import number_frames
 from ..parsing.folders import files
 from ..parsing.yolo_rows import Shapes, read_shapes
+from .notes import Note
 from .pairing import frames_by_image_name, image_files
 from .rows import format_rows
+from .torn import whole_lines
 
 _FRACTION = r"[ \t]+-?(\d?\.\d+|\d\.\d*|[01]|\d(\.\d+)?e-\d+)"
 _ROW = re.compile(rf"\s*-?\d+(\.0)?({_FRACTION}){{4}}(\s|$)")
@@ -31,17 +33,18 @@ def holds_fractions(paths: Sequence[Path]) -> bool:
     """Whether the first of these files that has a row is YOLO's, and not rows of pixels."""
     for path in paths:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            if (start := file.read(200)).strip():
+            if (start := file.read(200)).strip("\0 \t\r\n"):
                 return bool(_ROW.match(start))
     return False
 
 
-def read_video(folder: Path, video: Video | None, size: tuple[int, int] | None) -> BoxTable:
-    """One video's folder. `size` is the one in its note."""
+def read_video(folder: Path, video: Video | None, note: Note) -> BoxTable:
+    """One video's folder."""
     if not (paths := [path for path in files(folder, ".txt") if path.name != "classes.txt"]):
         return BoxTable.of()
     images = image_files(video) if video else {}
-    return _read_frames(_frames_of(paths, images), images, size or _size_for(folder, video))
+    size = note.size or _size_for(folder, video)
+    return _read_frames(_frames_of(paths, images), images, size, note)
 
 
 def read_predictions(paths: Sequence[Path], dataset: Dataset | None) -> dict[str, BoxTable]:
@@ -64,7 +67,7 @@ def read_predictions(paths: Sequence[Path], dataset: Dataset | None) -> dict[str
     tables = dict.fromkeys(videos, BoxTable.of())
     for name, own in frames.items():
         size = _size_for(paths[0].parent, videos[name])
-        tables[name] = _read_frames(own, image_files(videos[name]), size)
+        tables[name] = _read_frames(own, image_files(videos[name]), size, Note())
     return tables
 
 
@@ -96,16 +99,18 @@ def writer(folder: Path, video: Video) -> Iterator[AddBoxes]:
 
 
 def _read_frames(
-    paths: dict[int, Path], images: dict[int, Path], size: tuple[int, int]
+    paths: dict[int, Path], images: dict[int, Path], size: tuple[int, int], note: Note
 ) -> BoxTable:
     tables = []
     for frame, path in paths.items():
-        for shapes in read_shapes(path, ("score", "id")):
+        for shapes in read_shapes(
+            path, ("score", "id"), lines=whole_lines(path, path.parent, " ", 6)
+        ):
             rows = shapes.rows
             class_id = rows.integers(0, "class")
             unknown = (class_id < ANY_CLASS) | (class_id >= MAX_CLASS)
             rows.refuse(unknown, 0, f"class {{}}, but classes count from 0 to {MAX_CLASS - 1:,}")
-            xywh = shapes.pixels(_size_of(images.get(frame), size), 4)
+            xywh = shapes.pixels(_size_of(images.get(frame), note.size_at(frame) or size), 4)
             tables.append(BoxTable.of(frame, xywh, class_id, *_scores_and_ids(shapes)))
     return BoxTable.concat(tables)
 

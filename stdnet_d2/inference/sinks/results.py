@@ -49,6 +49,7 @@ class ResultFile:
     job: Job
     frames: int = 0
     boxes: int = 0
+    _tracks: set[int] = field(default_factory=set)
     _writers: list[AddBoxes] = field(default_factory=list)
 
     @contextmanager
@@ -78,8 +79,12 @@ class ResultFile:
         boxes = self.job.saved(result.boxes)
         for add in self._writers:
             add(boxes, result.size)
+        self._tracks.update(boxes.track[boxes.track >= 0].tolist())
         self.frames, self.boxes = self.frames + 1, self.boxes + len(boxes)
 
     def __str__(self) -> str:
         boxes, frames = "es" * (self.boxes != 1), "s" * (self.frames != 1)
-        return f"{self.boxes} box{boxes} in {self.frames} frame{frames}"
+        found = f"{self.boxes} box{boxes} in {self.frames} frame{frames}"
+        if self.frames < 2 or not self.job.pipeline.settings.gives_tracks:
+            return found
+        return f"{len(self._tracks)} track{'s' * (len(self._tracks) != 1)}, {found}"

@@ -50,7 +50,10 @@ def read_wall_times(path: Path) -> dict[int, datetime]:
         return {}
     times = {}
     lines = path.read_text(errors="replace").split("\n")[:-1]  # the last may be half written
+    lines = ["" if "\0" in line else line for line in lines]  # what a power cut leaves
     for number, row in enumerate(csv.reader(lines[1:]), 2):
+        if not row:
+            continue
         try:
             times[int(row[0]) - 1] = datetime.fromisoformat(row[1])
         except (IndexError, ValueError) as error:

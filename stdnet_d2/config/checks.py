@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from math import inf
 from typing import Any
 
 from detectron2 import modeling
@@ -43,7 +44,15 @@ _REGISTRIES = {
     "MODEL.ANCHOR_GENERATOR.NAME": modeling.ANCHOR_GENERATOR_REGISTRY,
     "MODEL.RPN.HEAD_NAME": modeling.RPN_HEAD_REGISTRY,
 }
-# Far above real use. They stop one wild number from taking all memory as the model is built.
+_RANGES = {
+    r"SOLVER\.(MAX_ITER|CHECKPOINT_PERIOD|IMS_PER_BATCH)": (1, inf),
+    r"MODEL\.(LSTT\.(HEADS|AGGREGATION_LAYERS)|STDNET\.MAX_REGIONS|LINKING\.LENGTH)": (1, inf),
+    r"SOLVER\.(BASE_LR|MAX_MINUTES|WEIGHT_DECAY|WARMUP_ITERS)": (0, inf),
+    r"INPUT\.(TRAIN_CROP_SIZE|MAX_FRAME_SIDE)": (0, inf),
+    r"TEST\.(MAX_FRAMES_PER_VIDEO|DETECTIONS_PER_IMAGE)": (0, inf),
+    "TEST.SCORE_THRESHOLD": (0, 1),
+}
+# Far above real use. They stop one wild integer from taking all memory as the model is built.
 _LIMITS = {
     r"MODEL\..*(BLOCKS|LAYERS|LEVELS|NUM_CONVS?|NUM_FC)": 100,
     r"MODEL\..*(CHANNELS|HIDDEN|DIMS?|GROUPS?|HEADS|POINTS|RESOLUTION|REGION_SIZE)": 8192,
@@ -51,25 +60,6 @@ _LIMITS = {
     "INPUT.MOTION_LAGS": 300,
     "SEED": 2**31,
 }
-_POSITIVE = (
-    "SOLVER.MAX_ITER",
-    "SOLVER.CHECKPOINT_PERIOD",
-    "SOLVER.IMS_PER_BATCH",
-    "MODEL.LSTT.HEADS",
-    "MODEL.LSTT.AGGREGATION_LAYERS",
-    "MODEL.STDNET.MAX_REGIONS",
-    "MODEL.LINKING.LENGTH",
-)
-_NOT_NEGATIVE = (
-    "SOLVER.BASE_LR",
-    "SOLVER.MAX_MINUTES",
-    "SOLVER.WEIGHT_DECAY",
-    "SOLVER.WARMUP_ITERS",
-    "INPUT.TRAIN_CROP_SIZE",
-    "INPUT.MAX_FRAME_SIDE",
-    "TEST.MAX_FRAMES_PER_VIDEO",
-    "TEST.DETECTIONS_PER_IMAGE",
-)
 
 
 def check_config(cfg: CfgNode) -> None:
@@ -84,16 +74,11 @@ def check_config(cfg: CfgNode) -> None:
         limit = next((n for pattern, n in _LIMITS.items() if re.fullmatch(pattern, key)), None)
         if limit and any(isinstance(n, int) and abs(n) > limit for n in leaves(value)):
             raise InputError(f"{key} may be up to {limit:,}")
-    for key in _POSITIVE:
-        if settings[key] < 1:
-            raise InputError(f"{key} must be at least 1")
-    for key in _NOT_NEGATIVE:
-        if settings[key] < 0:
-            raise InputError(f"{key} cannot be negative")
+        for pattern, (low, high) in _RANGES.items():
+            if re.fullmatch(pattern, key) and not low <= value <= high:
+                raise InputError(f"{key} must be at least {low}" + f", up to {high}" * (high < inf))
     if not re.fullmatch(r"(cpu|cuda|meta)(:\d+)?", cfg.MODEL.DEVICE):
         raise InputError(f"MODEL.DEVICE is {cfg.MODEL.DEVICE!r}; choose cpu or cuda")
-    if not 0 <= cfg.TEST.SCORE_THRESHOLD <= 1:
-        raise InputError("TEST.SCORE_THRESHOLD must be from 0 to 1")
     size = cfg.INPUT.TRAINED_FRAME_SIZE
     if size and not (len(size) == 2 and all(isinstance(side, int) and side > 0 for side in size)):
         raise InputError("INPUT.TRAINED_FRAME_SIZE is [width, height] in pixels, or []")

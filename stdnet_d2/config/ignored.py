@@ -91,7 +91,7 @@ def _watched(node: CfgNode, note: Callable[[str], None], prefix: str) -> CfgNode
     for name, value in node.items():
         is_section = isinstance(value, CfgNode)
         copy[name] = _watched(value, note, f"{prefix}{name}.") if is_section else value
-    vars(copy).update(vars(node), note=note, prefix=prefix)  # a clone reports here too
+    copy.__dict__.update(vars(node), note=note, prefix=prefix)  # a clone reports here too
     return copy
 
 

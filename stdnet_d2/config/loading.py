@@ -13,7 +13,7 @@ from detectron2.config import CfgNode
 
 from ..errors import InputError
 from .checks import check_config, leaves
-from .files import CONFIGS, flatten, parse_settings, read_layers
+from .files import CONFIGS, Settings, flatten, parse_settings, read_layers
 from .keys import AddConfig, default_config
 from .migrations import is_dump, migrate, migrate_stored
 
@@ -40,8 +40,7 @@ def load_config(
     for path, settings in layers:
         chosen = not is_dump(settings) and not path.resolve().is_relative_to(CONFIGS.resolve())
         try:
-            for key, value in migrate_stored(settings).items():
-                _set(cfg, key, value, chosen)
+            _merge(cfg, migrate_stored(settings), chosen)
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
     values, in_sight = dict(flatten(cfg)), {*layers[-1][1], *overrides[::2]}
@@ -57,16 +56,18 @@ def load_config(
 def restore_config(text: str, add_config: AddConfig = None) -> CfgNode:
     """The config that a checkpoint stores as `text`, without its device, weights and folder."""
     cfg = default_config(add_config)
-    known = dict(flatten(cfg))
-    for key, value in migrate_stored(parse_settings(text)).items():
-        if key in _NOT_RESTORED:
-            continue
-        if key in known:
-            _set(cfg, key, value)
-        elif key.startswith(_OUR_MODELS):
+    stored = migrate_stored(parse_settings(text))
+    settings = {key: value for key, value in stored.items() if key not in _NOT_RESTORED}
+    # Unknown keys are a user's own, or from another version of Detectron2.
+    for key in sorted(settings.keys() - dict(flatten(cfg))):
+        if key.startswith(_OUR_MODELS):
             raise InputError(f"{key} is from a later version of stdnet_d2; upgrade it")
-        else:  # a user's own, or from another version of Detectron2
-            _add(cfg, key, value)
+        node, name = _place(cfg, key)
+        plain = all(isinstance(leaf, int | float | str | None) for leaf in leaves(settings[key]))
+        if name in node or not plain:
+            raise InputError(f"{key} is no key that a config can have")
+        node[name] = settings.pop(key)
+    _merge(cfg, settings)
     return with_overrides(cfg, ())
 
 
@@ -76,8 +77,7 @@ def with_overrides(cfg: CfgNode, overrides: Sequence[str]) -> CfgNode:
         raise InputError(f"{flag} goes before the KEY VALUE settings")
     if len(overrides) % 2:
         raise InputError(f"settings come in KEY VALUE pairs, but got: {' '.join(overrides)}")
-    for key, value in zip(overrides[::2], overrides[1::2], strict=True):
-        _set(cfg, key, value, chosen=True)
+    _merge(cfg, dict(zip(overrides[::2], overrides[1::2], strict=True)), chosen=True)
     migrate(cfg)
     check_config(cfg)
     return cfg
@@ -88,37 +88,31 @@ def chosen_keys(cfg: CfgNode) -> set[str]:
     return cfg.__dict__.setdefault("chosen", set())
 
 
-def _add(cfg: CfgNode, key: str, value: Any) -> None:
+def _merge(cfg: CfgNode, settings: Settings, chosen: bool = False) -> None:
+    known = dict(flatten(cfg))
+    for key, value in settings.items():
+        if key not in known:
+            raise InputError(f"{key}: no such config key{_suggestion(list(known), key)}")
+        if key in ("DATASETS.TRAIN", "DATASETS.TEST") and isinstance(value, str):
+            value = value if value.startswith(("(", "[")) else (value,)  # one needs no tuple syntax
+        node, name = _place(cfg, key)
+        if not _fits(decoded := _decode(value, known[key]), known[key]):
+            raise InputError(f"{key} takes a value such as {known[key]!r}, not {value!r:.80}")
+        if chosen and decoded != known[key]:
+            chosen_keys(cfg).add(key)
+        node[name] = decoded
+
+
+def _place(node: CfgNode, key: str) -> tuple[CfgNode, str]:
     *sections, name = key.split(".")
     for section in sections:
-        cfg = cfg.setdefault(section, CfgNode()) if isinstance(cfg, dict) else None
-    plain = all(isinstance(leaf, int | float | str | None) for leaf in leaves(value))
-    if not isinstance(cfg, dict) or name in cfg or not plain:
-        raise InputError(f"{key} is no key that a config can have")
-    cfg[name] = value
+        if not isinstance(node := node.setdefault(section, CfgNode()), dict):
+            raise InputError(f"{key} is no key that a config can have")
+    return node, name
 
 
-def _set(cfg: CfgNode, key: str, value: Any, chosen: bool = False) -> None:
-    *sections, name = key.split(".")
-    node: Any = cfg
-    for section in sections:
-        node = node.get(section) if isinstance(node, dict) else None
-    if not isinstance(node, dict) or name not in node:
-        raise InputError(f"{key}: no such config key{_suggestion(cfg, key)}")
-    if isinstance(node[name], dict):
-        raise InputError(f"{key} is a section of keys, and takes no value")
-    if key in ("DATASETS.TRAIN", "DATASETS.TEST") and isinstance(value, str):
-        value = value if value.startswith(("(", "[")) else (value,)  # one needs no tuple syntax
-    decoded = _decode(value, node[name])
-    if not _fits(decoded, node[name]):
-        raise InputError(f"{key} takes a value such as {node[name]!r}, not {value!r:.80}")
-    if chosen and decoded != node[name]:
-        chosen_keys(cfg).add(key)
-    node[name] = decoded
-
-
-def _suggestion(cfg: CfgNode, key: str) -> str:
-    keys, wanted = [known for known, _ in flatten(cfg)], key.upper()[:100]
+def _suggestion(keys: list[str], key: str) -> str:
+    wanted = key.upper()[:100]
     # The right name in the wrong section is as common as a slip of the finger.
     namesakes = [known for known in keys if known.split(".")[-1] == wanted.split(".")[-1]]
     nearest = (

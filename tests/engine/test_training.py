@@ -225,8 +225,11 @@ def test_weights_that_do_not_fit_are_refused(train, fixed_weights, tmp_path):
     settings = "MODEL.WEIGHTS", fixed_weights, "TEST.CLASS_AGNOSTIC", True
     with pytest.raises(SystemExit, match="does not fit"):
         train(tmp_path, *settings, "MODEL.STDNET.RPN_CHANNELS", 8, flags=["--eval-only"])
-    with pytest.raises(SystemExit, match="does not fit"):
+    with pytest.raises(SystemExit, match=r"does not fit.* another form of it"):
         train(tmp_path, *settings, "MODEL.RESNETS.STEM_OUT_CHANNELS", 4)
+    advice = "holds STDnetLite, and the config asks for STDnetDense.* without a config file"
+    with pytest.raises(SystemExit, match=advice):
+        train(tmp_path, *settings, config="stdnet_st_dense.yaml")
 
 
 class MakesFolder:

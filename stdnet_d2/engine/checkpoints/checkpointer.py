@@ -156,7 +156,17 @@ class Checkpointer(DetectionCheckpointer):
         if faults:
             raise InputError(
                 f"{self._path}: does not fit this model: {len(faults)} weights are missing, "
-                f"left over or of another shape, such as {min(faults)}"
+                f"left over or of another shape, such as {min(faults)}{self._advice()}"
             )
         if fresh := sorted({key.partition(".")[0] for key in unfilled - {_ANCHORS}}):
             logger.info("Parts with layers that start untrained: %s", ", ".join(fresh))
+
+    def _advice(self) -> str:
+        if not (stored := stored_config(self._path)):
+            return ""
+        holds, wanted = (cfg.MODEL.META_ARCHITECTURE for cfg in (stored, self.cfg))
+        return (
+            f". It holds {holds}, and the config asks for "
+            f"{'another form of it' if holds == wanted else wanted}. The file has its own config: "
+            "give it without a config file, and change none of the model's layers"
+        )

@@ -9,6 +9,7 @@ from ..config.paper_keys import REGION_MODELS
 from ..data.anchors import fit_anchors
 from ..errors import InputError
 from ..structures import BoxTable, Dataset
+from .object_sizes import some_videos, warn_of_large_objects
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +42,8 @@ def fit_config(cfg: CfgNode, dataset: Dataset) -> CfgNode:
     )
     if not len(sizes):
         raise InputError(f"{dataset.name}: has no labelled object to train on")
+    if cfg.MODEL.META_ARCHITECTURE == "STDnetDense":
+        warn_of_large_objects(cfg, dataset)
     if cfg.MODEL.META_ARCHITECTURE in REGION_MODELS:
         stdnet = cfg.MODEL.STDNET
         fits = sizes.max(axis=1) <= stdnet.REGION_SIZE
@@ -61,6 +64,5 @@ def fit_config(cfg: CfgNode, dataset: Dataset) -> CfgNode:
 
 def _common_size(dataset: Dataset) -> list[int]:
     """[width, height] if the frames have one size, or else []."""
-    some = dataset.videos[:: max(len(dataset.videos) // 32, 1)]  # a size may cost a decoded frame
-    sizes = {video.size or () for video in some}
+    sizes = {video.size or () for video in some_videos(dataset)}
     return [int(side) for side in sizes.pop()] if len(sizes) == 1 else []

@@ -130,8 +130,10 @@ class TrainingStep(TrainerBase):
         return f"the gradient of {name} is not finite"
 
     def state_dict(self) -> dict[str, Any]:
-        parts = {"optimizer": self.optimizer, "grad_scaler": self.grad_scaler}
-        return super().state_dict() | {name: part.state_dict() for name, part in parts.items()}
+        return super().state_dict() | {
+            "optimizer": self.optimizer.state_dict(),
+            "grad_scaler": self.grad_scaler.state_dict(),
+        }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """The optimizer's memory comes from `state`; its settings stay those of the config."""

@@ -15,10 +15,10 @@ from stdnet_d2 import Trainer, load_config
 from stdnet_d2.cli import main
 from stdnet_d2.cli import train as command_line
 from stdnet_d2.data.selection import load_with_frames
-from stdnet_d2.engine import clock
+from stdnet_d2.engine import clock, object_sizes
 from stdnet_d2.engine.checkpoints.checkpointer import Checkpointer, read_checkpoint, stored_config
 from stdnet_d2.engine.detector import load_detector
-from stdnet_d2.engine.fine_tuning import choice, judge, run
+from stdnet_d2.engine.fine_tuning import choice, judge, recipe, run
 from stdnet_d2.engine.fine_tuning.hold_out import count_objects, hold_out, stretches
 from stdnet_d2.engine.fine_tuning.judge import Judge, Verdict
 from stdnet_d2.errors import InputError
@@ -166,6 +166,37 @@ def test_a_model_takes_on_the_users_classes_in_the_time_given(
     assert list(tmp_path.glob("output/detections/clip01*"))
     with pytest.raises(SystemExit, match="holds an earlier run"):
         fine_tune(tiny / "train", dense_start)
+
+
+@pytest.mark.parametrize(
+    ("native", "overrides", "expected"),
+    [(True, [], True), (False, [], False), (True, ["SOLVER.AMP.ENABLED", "False"], False)],
+)
+def test_bf16_is_used_where_it_is_native(native, overrides, expected, dense_start, monkeypatch):
+    monkeypatch.setattr(recipe, "has_native_bf16", lambda _: native)
+    assert recipe.configs_for(str(dense_start), overrides, None)[1].SOLVER.AMP.ENABLED is expected
+
+
+@pytest.mark.parametrize(
+    ("sides", "frame_side", "warned"),
+    [
+        ([6] * 9 + [150], 0, False),
+        ([150] * 10, 320, False),
+        ([16] * 3 + [120] * 7, 500, False),
+        ([6] * 3 + [150] * 7, 0, True),
+    ],
+)
+def test_frames_shrink_for_large_objects_unless_small_ones_would_vanish(
+    sides, frame_side, warned, monkeypatch
+):
+    warnings = []
+    monkeypatch.setattr(object_sizes.logger, "warning", lambda *args: warnings.append(args))
+    labels = BoxTable.of([0] * len(sides), [[0, 0, side, side / 2] for side in sides], 0)
+    dataset = SimpleNamespace(videos=(SimpleNamespace(labels=labels, size=(1000, 600)),))
+    cfg = load_config("stdnet_st_dense.yaml")
+    object_sizes.shrink_for_large_objects(cfg, dataset)
+    object_sizes.warn_of_large_objects(cfg, dataset)
+    assert (cfg.INPUT.MAX_FRAME_SIDE, bool(warnings)) == (frame_side, warned)
 
 
 def test_a_ruinous_run_keeps_the_starting_weights(

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import torch
 from detectron2.config import CfgNode
 
 from ...config import load_config, with_overrides
@@ -13,6 +14,7 @@ from ...data.class_names import renumbered
 from ...data.selection import load_with_frames
 from ...errors import InputError
 from ...model_zoo import find_checkpoint
+from ...modeling.tuning import has_native_bf16
 from ...structures import Dataset
 from ..checkpoints.checkpointer import stored_config
 from ..settings import require_device, start_anew
@@ -32,7 +34,9 @@ def configs_for(
         raise InputError(f"{model}: holds weights but no config; train it with --config-file")
     cfg = start_anew(start.clone())
     cfg.DATASETS.MERGE_CLASSES = False
-    if cfg.MODEL.META_ARCHITECTURE == "STDnetDense":  # its own may be one for hours on a GPU
+    if (
+        dense := cfg.MODEL.META_ARCHITECTURE == "STDnetDense"
+    ):  # its own may be one for hours on a GPU
         recipe = load_config(_DENSE_RECIPE)
         for section in "SOLVER", "DATALOADER", "INPUT":
             cfg[section].update(recipe[section])
@@ -40,6 +44,8 @@ def configs_for(
     cfg.INPUT.SCALE = 0.0
     with_overrides(cfg, overrides)
     require_device(cfg)
+    if dense and "SOLVER.AMP.ENABLED" not in overrides[::2]:
+        cfg.SOLVER.AMP.ENABLED = has_native_bf16(torch.device(cfg.MODEL.DEVICE))
     start.MODEL.DEVICE = cfg.MODEL.DEVICE
     return start, cfg
 

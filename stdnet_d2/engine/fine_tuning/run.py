@@ -18,6 +18,7 @@ from ..checkpoints.checkpointer import Checkpointer
 from ..detector import load_detector
 from ..export import can_export, write_onnx
 from ..folder import refuse_earlier_run
+from ..object_sizes import shrink_for_large_objects
 from ..processes import listening_for_stop
 from ..run import working_in_folder, write_config
 from ..trainer import Trainer
@@ -56,6 +57,9 @@ def fine_tune(
         before = judge(start_cfg, start)
         logger.info("%s starts at APc %.1f", request.model, before.finding)
 
+        dense = cfg.MODEL.META_ARCHITECTURE == "STDnetDense"
+        if dense and "INPUT.MAX_FRAME_SIDE" not in request.overrides[::2]:
+            shrink_for_large_objects(cfg, train)
         now = time.monotonic()
         left = request.started + request.seconds - now - 2 * (now - began) - _SAVING_SECONDS
         cfg.SOLVER.MAX_MINUTES = max(left, _LEAST_TRAINING_SHARE * request.seconds) / 60
@@ -65,7 +69,7 @@ def fine_tune(
         cfg = trainer.cfg
         best = best_weights(judge, cfg, trainer.model, start.state_dict(), before)
         if best.name == START:  # it keeps the scale at which it was judged
-            for key in "SCALE", "TRAINED_FRAME_SIZE":
+            for key in "SCALE", "TRAINED_FRAME_SIZE", "MAX_FRAME_SIDE":
                 cfg.INPUT[key] = start_cfg.INPUT[key]
         cfg.DATASETS.TEST = (request.val,) if request.val else ()
         path = _save(trainer, best)
@@ -116,14 +120,17 @@ def _summary(request: Request, judge: Judge, before: Verdict, best: Candidate, p
             ["APc, all classes as one", *rows[0][1:]],
             ["APc by class", before.by_class, after.by_class],
         ]
-    source = request.val or f"{request.data} that were not trained on"
+    source = request.val or f"a part of {request.data} that was not trained on"
     lines = [
-        f"Scores on {judge.frames} frames of {source}, with {judge.objects} objects:",
+        f"Scores on {source} (frames: {judge.frames}, objects: {judge.objects}):",
         tabulate(rows, ["", "before", "after"], floatfmt=".1f", missingval="-"),
         f"Kept the {best.name} weights, with the score threshold {after.threshold:.2f}.",
     ]
-    if best.name == START:
-        lines.append("Training did not help: check the labels with `stdnet-d2 inspect`.")
+    if best.name == START or not after.finding:
+        lines.append(
+            "Training did not help: check the labels with `stdnet-d2 inspect`, "
+            "or give more --minutes."
+        )
     elif after.finding < before.finding:
         lines.append(
             f"{request.model} found more on these frames. More labels or minutes may help."

@@ -5,24 +5,24 @@ MODEL:
   LINKING:
     UNCLEAR_CLASS: object
 DATASETS:
-  TRAIN: ("halmstad_thermal_train", "halmstad_visible_train")
+  # The thermal clips count twice: they hold nearly all of the tiny objects.
+  TRAIN: ("halmstad_thermal_train", "halmstad_thermal_train", "halmstad_visible_train")
 INPUT:
-  TRAIN_CROP_SIZE: 128
+  TRAIN_CROP_SIZE: 96
   OBJECT_CROP_FRACTION: 0.7
   DENSE:
-    DEGRADED_FRACTION: 0.2
+    DEGRADED_FRACTION: 0.1
+    ZOOMED_FRACTION: 0.15
+    LOADING_SHARE: 0.35
     STANDING_SCORE: 0.8
 DATALOADER:
-  NUM_WORKERS: 14
-  SHUFFLE_BUFFER_MB: 8000
+  SHUFFLE_BUFFER_MB: 2500
 SOLVER:
-  IMS_PER_BATCH: 256
   WARMUP_ITERS: 100
-  MAX_ITER: 3000
-  MAX_MINUTES: 1.25
+  MAX_ITER: 10000
+  MAX_MINUTES: 14
   CHECKPOINT_PERIOD: 100000
   AMP:
     ENABLED: True
-CUDNN_BENCHMARK: True
 SEED: 0
 OUTPUT_DIR: output/stdnet_st_dense_sky

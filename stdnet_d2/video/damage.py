@@ -38,14 +38,14 @@ class Damage:
             # H.264 may have a packet for each field. The others' decoders drop frames in silence.
             dropped = packets.container != "h264" and frames < packets.count
             self.unplaced = bool(self or packets.breaks or dropped)
-        elif packets.container == "avi" and (self.cut_off or lacks_bytes):  # so no index is found
-            self.unplaced = True
+        elif (packets.container == "avi") if self.cut_off else lacks_bytes:
+            self.unplaced = True  # an AVI's index is at its end; or bytes were cut out on the way
         elif self:  # without display times, only keyframes can be placed
             self.unplaced = (
                 bool(self.lost) and not packets.timed and packets.stream.codec_context.has_b_frames
             )
         else:
-            self.unplaced = lacks_bytes or packets.is_harmed
+            self.unplaced = packets.is_harmed
 
     def in_words(self, last_index: int) -> str:
         faults = []

@@ -1,6 +1,7 @@
 """What a file's own bytes say of losses that FFmpeg passes over in silence."""
 
 import re
+import struct
 from typing import Any
 
 _TS_LAYOUTS = (188, 0), (192, 0), (192, 4), (204, 0)  # a block's size, and where its mark is
@@ -43,7 +44,7 @@ class Blocks:
                 return
 
 
-def stated_bytes(path: str, container: str) -> int:
+def stated_bytes(path: str, container: str) -> float:
     """The least size that the header gives the file; 0 if it was written without knowing."""
     head = _read(path, 0, _HEAD_BYTES)
     if container == "avi":
@@ -54,6 +55,8 @@ def stated_bytes(path: str, container: str) -> int:
         return 0 if is_broadcast else _asf_property(path, 40, 8)
     if container == "matroska" and (found := re.search(_MATROSKA_SEGMENT + b"(.{7})", head, re.S)):
         return 0 if found[1] == 7 * b"\xff" else found.end() + int.from_bytes(found[1], "big")
+    if container == "flv" and (found := re.search(b"\x08filesize\0(.{8})", head, re.S)):
+        return struct.unpack(">d", found[1])[0]
     return 0
 
 

@@ -119,3 +119,12 @@ def test_no_box_is_made_for_a_frame_that_the_dataset_lacks(gap, tmp_path):
 def test_a_setting_that_cannot_apply_is_refused(gap, tmp_path, flags):
     with pytest.raises(SystemExit, match=flags[0]):
         run("link", gap, "--output", tmp_path / "linked", *flags)
+
+
+def test_linking_detects_own_tracks_again_is_warned_of(tmp_path, capsys):
+    for track in -1, 1:
+        video = Video("a", BoxTable.of())
+        with result_writer(tmp_path / f"in{track}", video, ["drone"], threshold=0.5) as add:
+            add(BoxTable.of(range(9), [[8, 8, 6, 6]] * 9, score=0.9, track=track))
+        main(["link", str(tmp_path / f"in{track}"), "--output", str(tmp_path / f"out{track}")])
+        assert ("--no-link" in capsys.readouterr().err) == (track == 1)

@@ -367,3 +367,18 @@ def test_a_list_cannot_name_unlabelled_pictures_elsewhere(make_files, tmp_path):
         load_dataset(root / "x/set")
     make_files({"private/a.txt": ROW})
     assert len(load_dataset(root / "x/set").videos) == 1
+
+
+def test_a_split_that_repeats_another_can_be_named(make_files):
+    settings = YAML + "train: images/all\nval: images/all"
+    root = make_files({"data.yaml": settings, "images/all/a.png": 0, "labels/all/a.txt": ROW})
+    for path in root, root / "data.yaml/train", root / "data.yaml/val":
+        assert len(load_dataset(path).videos[0].labels) == 1
+
+
+def test_a_lone_inner_folder_is_read_unless_it_is_held_out(make_files):
+    root = make_files({"data/classes.txt": "drone\nbird", "data/a.png": 0, "data/a.txt": ROW})
+    assert len(load_dataset(root).videos[0].labels) == 1
+    (root / "data").rename(root / "test")
+    with pytest.raises(InputError, match="name one of"):
+        load_dataset(root)

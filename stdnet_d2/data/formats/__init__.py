@@ -1,5 +1,6 @@
 """One module a layout of labels. Each has `LAYOUT`, `matches(path)` and `read_dataset(path)`."""
 
+import re
 from pathlib import Path
 from types import ModuleType
 
@@ -29,7 +30,11 @@ def _read(path: Path) -> Dataset:
             raise InputError(f"{path}: the dataset holds no videos or images")
         return dataset
     if parts := {part.name: part for part in subfolders(path) if _layout_of(part)}:
-        raise SeveralSplits(path, parts)
+        (name, part), *others = parts.items()
+        # A lone split must still be named, or test images could be trained on unawares.
+        if others or re.search("train|val|test", name.lower()):
+            raise SeveralSplits(path, parts)
+        return _read(part)
     expected = "".join(f"\n  {layout.LAYOUT}" for layout in _LAYOUTS)
     raise InputError(f"{path}: not a dataset in a known layout. These are read:{expected}")
 

@@ -76,8 +76,8 @@ def _chosen_split(path: Path) -> tuple[Settings, Sequence[Path]]:
         return settings, [place]
     images = _image_folder(file.parent if is_settings else place)
     splits = settings.splits() if images == _image_folder(file.parent) else {}
-    if len(splits) > 1:
-        raise SeveralSplits(path, {name: file / name for name in splits})
+    if splits and len(names := settings.distinct_splits()) > 1:
+        raise SeveralSplits(path, {name: file / name for name in names})
     return settings, next(iter(splits.values()), [images])
 
 

@@ -19,24 +19,32 @@ class Settings(NamedTuple):
     classes: tuple[str, ...]
     entries: dict[str, Any]
 
+    def distinct_splits(self) -> list[str]:
+        """Of splits with the same images, the first."""
+        first: dict[tuple[Path, ...], str] = {}
+        for name, sources in self.splits().items():
+            first.setdefault(sources, name)
+        return list(first.values())
+
     def splits(self) -> dict[str, tuple[Path, ...]]:
-        """Each split that is on disk, as its folders and list files. Of equal ones, the first."""
+        """Each split that is on disk, as its folders and list files."""
         here = self.file.parent
         stated = self.entries.get("path")
         roots = [here / stated, here] if isinstance(stated, str) else [here]
         if isinstance(stated, str) and not isdir(roots[0]):  # Ultralytics' own datasets/ folder
             roots[0] = locate(stated, [here, here / "datasets", here.parent / "datasets"]) or here
-        found: dict[tuple[Path, ...], str] = {}
+        found: dict[str, tuple[Path, ...]] = {}
         for key, value in self.entries.items():
             # CVAT names a split as the user did.
             if key.lower() in SPLITS or (key != "names" and str(value).endswith(".txt")):
                 names = value if isinstance(value, list) else [value]
-                found.setdefault(tuple(filter(None, (_place(name, roots) for name in names))), key)
-        found.pop((), None)
+                if sources := tuple(filter(None, (_place(name, roots) for name in names))):
+                    found[key] = sources
         for split in () if found else SPLITS:
             usual = (here / "images" / split, here / split / "images")
-            found |= {(folder,): split for folder in usual if folder.is_dir()}
-        return {name: sources for sources, name in found.items()}
+            if folder := next(filter(Path.is_dir, usual), None):
+                found[split] = (folder,)
+        return found
 
 
 def settings_file(folder: Path) -> Path | None:

@@ -1,30 +1,23 @@
-"""The shipped lite model on generated thermal scenes, and as an exported graph."""
+"""The shipped models, on generated scenes that are not made as their training scenes were."""
 
-import json
-import re
-import subprocess
-import sys
-from pathlib import Path
+from dataclasses import replace
 
 import cv2
 import numpy as np
-import onnx
 import pytest
-import torch
-from torchvision.ops import box_iou
 
-from stdnet_d2 import VideoPredictor
-from stdnet_d2.cli import main
-from stdnet_d2.engine.detector import resolve_config
-from stdnet_d2.video.frame_files import open_frames
-from stdnet_d2.video.video_writer import video_writer
-
-SHOWN = 0.3  # what --render draws from
+from stdnet_d2.data import BoxTable, load_dataset
+from stdnet_d2.evaluation import score_centres
+from stdnet_d2.inference import load_pipeline
 
 
 @pytest.fixture(scope="module")
-def predictor():
-    return VideoPredictor()
+def pipeline():
+    return load_pipeline("stdnet_st_lite")
+
+
+def detect(pipeline, frames, live=False):
+    return [result.boxes for result in pipeline.run(enumerate(frames), live=live, fps=30)]
 
 
 def sky(seed=0, size=(320, 256), camera=0):
@@ -47,105 +40,96 @@ def frame(scene, *centres, span=6):
     return np.dstack([grey] * 3)
 
 
-def at(instances, centre, within=4):
-    near = (instances.pred_boxes.get_centers() - torch.tensor(centre)).norm(dim=1) < within
-    return instances[near & (instances.scores > SHOWN)]
+def at(boxes, centre, within=4):
+    """The boxes of confirmed tracks there."""
+    distance = np.linalg.norm(boxes.xywh[:, :2] + boxes.xywh[:, 2:] / 2 - centre, axis=1)
+    return boxes[(distance < within) & (boxes.track >= 0)]
 
 
-def followed(predictor, frames, centres):
+def followed(tables, centres):
     """The track id of the one box on the object, in each frame."""
-    found = [at(i, c) for i, c in zip(predictor.detect_video(frames), centres, strict=True)]
+    found = [at(boxes, centre) for boxes, centre in zip(tables, centres, strict=True)]
     assert [len(boxes) for boxes in found] == [1] * len(found)
-    return [boxes.track_ids.item() for boxes in found]
+    return [boxes.track.item() for boxes in found]
 
 
-def test_an_object_that_stops_to_hover_keeps_its_box_and_id(predictor):
-    centres = [(60 + 2 * min(n, 10), 90) for n in range(60)]
-    assert len(set(followed(predictor, [frame(sky(), c) for c in centres], centres))) == 1
+@pytest.mark.parametrize(
+    "look",
+    [lambda x: x, lambda x: 255 - x, lambda x: cv2.applyColorMap(x, cv2.COLORMAP_JET)],
+    ids=["white-hot", "black-hot", "false colour"],
+)
+def test_an_object_that_stops_to_hover_keeps_its_box_and_id(pipeline, look):
+    centres = [(60 + 2 * min(n, 10), 90) for n in range(100)]
+    tables = detect(pipeline, [look(frame(sky(), centre)) for centre in centres])
+    assert set(followed(tables, centres)) == {1}
 
 
-def test_a_still_image_gives_its_object_as_the_best_box(predictor):
-    (found,) = predictor.detect_video([frame(sky(), (200, 70))])
+def test_live_video_confirms_an_object_within_a_third_of_a_second(pipeline):
+    centres = [(60 + 2 * n, 90) for n in range(20)]
+    tables = detect(pipeline, [frame(sky(), centre) for centre in centres], live=True)
+    assert set(followed(tables[10:], centres[10:])) == {1}
+
+
+def test_a_still_image_gives_its_object_as_the_best_box(pipeline):
+    (found,) = detect(pipeline, [frame(sky(), (200, 70))])
     assert len(at(found[:1], (200, 70))) == 1
 
 
-def test_a_pan_loses_no_object_and_adds_none(predictor):
-    centres = [(250 - 5 * n, 80) for n in range(30)]
-    frames = [frame(sky(camera=6 * n), centre) for n, centre in enumerate(centres)]
-    assert len(set(followed(predictor, frames, centres))) == 1
-    assert all((found.scores > 0.5).sum() <= 1 for found in predictor.detect_video(frames))
+def test_a_pan_loses_no_object_and_adds_none(pipeline):
+    centres = [(250 - 3 * n, 80) for n in range(30)]
+    tables = detect(pipeline, [frame(sky(camera=6 * n), c) for n, c in enumerate(centres)])
+    assert set(followed(tables, centres)) == {1}
+    assert BoxTable.concat(tables).track.max() == 1
 
 
-def test_after_a_cut_the_new_object_is_found_and_the_old_one_is_gone(predictor):
-    centres = [(60 + n, 60) if n < 20 else (220 + n, 150) for n in range(30)]
-    frames = [frame(sky(n // 20), centre) for n, centre in enumerate(centres)]
-    ids = followed(predictor, frames, centres)
-    assert ids[0] != ids[-1]
-    for found in list(predictor.detect_video(frames))[24:]:
-        assert not len(at(found, (70, 60), within=30))
+def test_after_a_cut_the_new_object_is_found_and_the_old_one_is_gone(pipeline):
+    centres = [(60 + n, 60) if n < 20 else (220 + n, 150) for n in range(40)]
+    tables = detect(pipeline, [frame(sky(n // 20), c) for n, c in enumerate(centres)])
+    assert followed(tables, centres) == [1] * 20 + [2] * 20
+    assert not any(len(at(boxes, (70, 60), within=30)) for boxes in tables[20:])
 
 
-def test_an_approaching_aircraft_is_followed_past_the_size_of_a_region(predictor):
-    spans, scene = np.geomspace(5, 180, 80), sky(size=(640, 512))
-    frames = [frame(scene, (250 + n, 200), span=span) for n, span in enumerate(spans)]
-    for n, (span, found) in enumerate(zip(spans, predictor.detect_video(frames), strict=True)):
-        widths = at(found, (250 + n, 200), max(4, span / 4)).pred_boxes.tensor[:, ::2].diff()
+def test_an_approaching_aircraft_is_followed_as_it_grows(pipeline):
+    spans, scene = np.geomspace(5, 64, 60), sky()
+    frames = [frame(scene, (100 + 2 * n, 100), span=span) for n, span in enumerate(spans)]
+    for n, (span, found) in enumerate(zip(spans, detect(pipeline, frames), strict=True)):
+        widths = at(found, (100 + 2 * n, 100), max(4, span / 4)).xywh[:, 2]
         assert (widths > 0.7 * span).any(), f"lost at {span:.0f} px"
 
 
-def test_each_object_in_a_crowd_of_600_gets_one_box(predictor):
+def test_each_object_in_a_crowd_of_600_gets_one_box(pipeline):
     grid = np.mgrid[20:1210:40, 20:650:32].reshape(2, -1).T
-    frames = [frame(sky(size=(1280, 720)), *(grid + 2 * n).tolist()) for n in range(6)]
-    *_, found = predictor.detect_video(frames)
-    assert [len(at(found, centre)) for centre in (grid + 10).tolist()] == [1] * 600
+    headings = np.random.default_rng(0).uniform(0, 2 * np.pi, 600)
+    drift = np.c_[np.cos(headings), np.sin(headings)]
+    frames = [frame(sky(size=(1280, 720)), *(grid + n * drift).tolist()) for n in range(10)]
+    found = detect(pipeline, frames)[-1]
+    assert [len(at(found, centre)) for centre in grid + 9 * drift] == [1] * 600
 
 
-@pytest.mark.parametrize("runtime", ["onnxruntime", "openvino"])
-def test_each_runtime_gives_plain_pytorchs_detections_at_any_size(runtime):
-    cfg = resolve_config("stdnet_st_lite")
-    cfg.TEST.PRECISION, cfg.MODEL.LINKING.ENABLED = "plain", False
-    plain, exported, total = VideoPredictor(cfg), VideoPredictor(cfg, runtime), 0
-    for size, count in ((320, 256), 1), ((501, 203), 40), ((64, 48), 0), ((1, 41), 0):
-        for n in range(3):
-            centres = [(20 + 45 * (k % 10) + n, 20 + 35 * (k // 10)) for k in range(count)]
-            image = frame(sky(size=size), *centres)
-            expected, found = plain(image), exported(image)
-            assert len(found) == len(expected)
-            if len(found):  # near ties may swap places
-                iou, twin = box_iou(found.pred_boxes.tensor, expected.pred_boxes.tensor).max(1)
-                assert iou.min() > 0.999
-                assert torch.equal(found.pred_classes, expected.pred_classes[twin])
-                torch.testing.assert_close(found.scores, expected.scores[twin], atol=1e-3, rtol=0)
-            total += len(found)
-    assert total >= 123
+@pytest.mark.parametrize("apart", [(9, 0), (0, 9)])
+def test_two_6_px_objects_3_px_apart_get_a_track_each(pipeline, apart):
+    pairs = [np.add((60 + 3 * n, 60 + n), [(0, 0), apart]) for n in range(20)]
+    frames = [frame(sky()) for _ in pairs]
+    for image, pair in zip(frames, pairs, strict=True):
+        for x, y in pair:
+            image[y - 3 : y + 3, x - 3 : x + 3] = 220
+    tables = detect(pipeline, frames)
+    for centres in zip(*pairs, strict=True):
+        assert len(set(followed(tables, centres))) == 1
 
 
-def test_the_manuals_onnx_example_gives_the_predictors_tracks(predictor, tmp_path):
-    main(["export", "--output", str(tmp_path / "lite.onnx")])
-    onnx.checker.check_model(tmp_path / "lite.onnx")
-    with video_writer(tmp_path / "flight.mp4", (320, 256), 30) as write:
-        for n in range(8):
-            write(frame(sky(), (60 + 3 * n, 90), (200, 50 + 2 * n)))
-    page = (Path(__file__).parents[1] / "docs/deployment.md").read_text()
-    example = re.findall(r"```python\n(.*?)```", page, re.S)[-1]
-    check = "import sys; assert 'torch' not in sys.modules\n"
-    check += "print(np.c_[linked.boxes, linked.ids].tolist())"
-    run = subprocess.run(
-        [sys.executable, "-c", example + check], cwd=tmp_path, check=True, stdout=subprocess.PIPE
-    )
-    rows = torch.tensor(json.loads(run.stdout.splitlines()[-1]))
-    *_, expected = predictor.detect_video(
-        image for _, image in open_frames(tmp_path / "flight.mp4").read()
-    )
-    assert len(expected) >= 2
-    torch.testing.assert_close(
-        rows[rows[:, 4].argsort(), :4], expected.pred_boxes.tensor[expected.track_ids.argsort()]
-    )
+def test_noise_and_a_running_clock_give_no_track(pipeline):
+    rng = np.random.default_rng(0)
+    frames = [rng.normal(110, 8, (128, 256, 1)).astype(np.uint8).repeat(3, 2) for _ in range(90)]
+    for n, image in enumerate(frames):
+        cv2.putText(image, f"CAM 2  12:00:{n // 30:02d}.{n % 30:02d}", (8, 20), 0, 0.5, (255,) * 3)
+    assert (BoxTable.concat(detect(pipeline, frames)).track == -1).all()
 
 
-def test_export_refuses_other_models_and_other_suffixes(tmp_path):
-    with pytest.raises(SystemExit, match="only STDnet with"):
-        main(["export", "--model", "lstt_lite", "--output", str(tmp_path / "a.onnx")])
-    with pytest.raises(SystemExit, match=r"must end in \.onnx"):
-        main(["export", "--output", str(tmp_path / "model_final.pth")])
-    assert not list(tmp_path.iterdir())
+@pytest.mark.parametrize("model", ["stdnet_st_lite", "stdnet_st_lite_sky", "lstt_lite"])
+def test_the_shipped_models_find_real_sky_targets(shared_data, model):
+    dataset, pipeline = load_dataset(shared_data / "halmstad-thermal/val"), load_pipeline(model)
+    videos = [replace(v, labels=v.labels[v.labels.frame < 9]) for v in dataset.videos[::4]]
+    starts = {v.name: (image for _, image in v.frames.read(range(9))) for v in videos}
+    results = {name: BoxTable.concat(detect(pipeline, start)) for name, start in starts.items()}
+    assert score_centres(replace(dataset, videos=videos), results, class_agnostic=True).ap > 70

@@ -31,7 +31,7 @@ def main() -> None:
                 frames = islice(video.frames.read(), args.frames or None)
                 results = pipeline.run(frames, live=False, fps=video.frames.fps)
                 found[video.name] = BoxTable.concat([result.boxes for result in results])
-            scores.append(score_centres(dataset, found).ap)
+            scores.append(score_centres(dataset, found, class_agnostic=True).ap)
         rows.append([folder.parent.name, *scores, scores[1] - scores[0]])
     print(tabulate(rows, ["Set", "fp32", "int8", "Difference"], "github", floatfmt=".1f"))
 

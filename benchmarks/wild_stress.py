@@ -27,7 +27,7 @@ def compressed(images, crf):
         stream = container.add_stream("libx264", FPS, {"crf": str(crf), "preset": "veryfast"})
         for number, image in enumerate(images):
             if not number:
-                stream.height, stream.width = image.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = image.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "bgr24")))
         container.mux(stream.encode())
     stored.seek(0)

@@ -12,6 +12,8 @@ from .judge import Judge, Verdict
 TRAINED, BLENDED, START = "trained", "mean of the starting and the trained", "starting"
 # A tiny hold-out must differ by more than one object to speak against all the training data.
 _OBJECTS_OF_DOUBT = 1.5
+# Frames like those trained on cannot show what was forgotten, so the mean wins a near tie.
+_NEAR_TIE = 2.0
 
 Weights = Mapping[str, Tensor]
 
@@ -33,9 +35,10 @@ def best_weights(
     for name, weights in (TRAINED, trained), (BLENDED, trained | means):
         model.load_state_dict(weights)
         candidates.append(Candidate(name, weights, judge(cfg, model.eval())))
+    best = max(candidates, key=lambda each: each.verdict.merit + _NEAR_TIE * (each.name == BLENDED))
     # The starting weights can stand in only if they name what the data names, or need not name.
     names_them = len(judge.classes) == 1 or before.by_class is not None
-    if names_them and carried.keys() == trained.keys():
-        candidates.append(Candidate(START, carried, before))
-    doubt = 100 * _OBJECTS_OF_DOUBT / judge.objects
-    return max(candidates, key=lambda each: each.verdict.merit - doubt * (each.name != TRAINED))
+    leads = before.merit > best.verdict.merit + 100 * _OBJECTS_OF_DOUBT / judge.objects
+    if leads and names_them and carried.keys() == trained.keys():
+        return Candidate(START, carried, before)
+    return best

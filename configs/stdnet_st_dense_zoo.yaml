@@ -1,4 +1,4 @@
-# The recipe of the shipped stdnet_st_lite: generated scenes and real footage, on one GPU.
+# The recipe of the shipped stdnet_st_lite: generated scenes and real footage. MODEL_ZOO.md has more.
 _BASE_: stdnet_st_dense.yaml
 DATASETS:
   # The turret's five clips would be lost among the others' 353, so they count four times.
@@ -12,10 +12,10 @@ DATASETS:
     - datasets/drone-turret/train
   MERGE_CLASSES: True
 INPUT:
-  TRAIN_CROP_SIZE: 192
+  TRAIN_CROP_SIZE: 128
   OBJECT_CROP_FRACTION: 0.6
   DENSE:
-    GENERATED_FRACTION: 0.7
+    GENERATED_FRACTION: 0.75
     PAINTED_FRACTION: 0.4
     DEGRADED_FRACTION: 0.4
     ZOOMED_FRACTION: 0.6
@@ -24,19 +24,17 @@ INPUT:
     TIGHT_BOXES: True
     ANY_ORIENTATION: True
     ANY_COLOUR: True
+    LOADING_SHARE: 0.27
 DATALOADER:
-  NUM_WORKERS: 14
-  SHUFFLE_BUFFER_MB: 40000
+  SHUFFLE_BUFFER_MB: 4000
 SOLVER:
-  IMS_PER_BATCH: 640
-  BASE_LR: 0.008
+  IMS_PER_BATCH: 24
+  BASE_LR: 0.004
   WEIGHT_DECAY: 0.03
-  WARMUP_ITERS: 300
-  MAX_ITER: 16000
-  MAX_MINUTES: 8.5
+  WARMUP_ITERS: 600
+  MAX_ITER: 90000
   CHECKPOINT_PERIOD: 5000
   AMP:
     ENABLED: True
-CUDNN_BENCHMARK: True
 SEED: 0
 OUTPUT_DIR: output/stdnet_st_dense_zoo

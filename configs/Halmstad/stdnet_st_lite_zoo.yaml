@@ -1,4 +1,4 @@
-# The recipe of the shipped stdnet_st_lite.
+# STDnetLite on both Halmstad sets: the recipe of the weights that 0.2.0 shipped.
 _BASE_: [stdnet_st_lite.yaml, Base-Zoo.yaml]
 DATALOADER:
   SHUFFLE_BUFFER_MB: 300

@@ -91,7 +91,8 @@ def test_one_labelled_frame_cannot_be_split():
         ({0: 50, 1: 70, 2: 80}, 500, 2),
         ({0: 50, 1: 85, 2: 80}, 500, 1),
         ({0: 81, 1: 70, 2: 80}, 500, 0),
-        ({0: 100, 1: 100, 2: 75}, 4, 2),  # one object in four proves nothing
+        ({0: 88, 1: 99, 2: 100}, 500, 1),  # the mean forgets less
+        ({0: 100, 1: 50, 2: 75}, 4, 2),  # one object in four proves nothing
         ({0: 100, 1: 25, 2: 25}, 4, 0),
     ],
 )

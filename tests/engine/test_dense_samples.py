@@ -18,7 +18,8 @@ from stdnet_d2.video.frame_files import open_frames
 
 def config(*settings):
     small = ["MODEL.DEVICE", "cpu", "INPUT.TRAIN_CROP_SIZE", 64, "DATALOADER.SHUFFLE_BUFFER_MB", 4]
-    return load_config("stdnet_st_dense.yaml", list(map(str, [*small, *settings])))
+    undegraded = ["INPUT.DENSE.DEGRADED_FRACTION", 0.0, "INPUT.DENSE.ZOOM", 1.4]
+    return load_config("stdnet_st_dense.yaml", list(map(str, [*small, *undegraded, *settings])))
 
 
 def flight(folder, speed=3, labelled=None, size=(120, 80)):

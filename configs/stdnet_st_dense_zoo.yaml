@@ -1,4 +1,4 @@
-# The recipe of the shipped stdnet_st_lite: generated scenes and real footage. MODEL_ZOO.md has more.
+# The recipe of the shipped stdnet_st_lite, on one large GPU. MODEL_ZOO.md has more.
 _BASE_: stdnet_st_dense.yaml
 DATASETS:
   # The turret's five clips would be lost among the others' 353, so they count four times.
@@ -12,11 +12,11 @@ DATASETS:
     - datasets/drone-turret/train
   MERGE_CLASSES: True
 INPUT:
-  TRAIN_CROP_SIZE: 128
+  TRAIN_CROP_SIZE: 176
   OBJECT_CROP_FRACTION: 0.6
   DENSE:
-    GENERATED_FRACTION: 0.75
-    PAINTED_FRACTION: 0.4
+    GENERATED_FRACTION: 0.72
+    PAINTED_FRACTION: 0.5
     DEGRADED_FRACTION: 0.4
     ZOOMED_FRACTION: 0.6
     ZOOM: 2.2
@@ -24,17 +24,20 @@ INPUT:
     TIGHT_BOXES: True
     ANY_ORIENTATION: True
     ANY_COLOUR: True
-    LOADING_SHARE: 0.27
+    LOADING_SHARE: 0.1
 DATALOADER:
-  SHUFFLE_BUFFER_MB: 4000
+  NUM_WORKERS: 14
+  SHUFFLE_BUFFER_MB: 50000
 SOLVER:
-  IMS_PER_BATCH: 24
+  OPTIMIZER: Muon
+  IMS_PER_BATCH: 256
   BASE_LR: 0.004
-  WEIGHT_DECAY: 0.03
+  WEIGHT_DECAY: 0.04
   WARMUP_ITERS: 600
-  MAX_ITER: 90000
-  CHECKPOINT_PERIOD: 5000
+  MAX_ITER: 40000
+  CHECKPOINT_PERIOD: 4000
   AMP:
     ENABLED: True
+CUDNN_BENCHMARK: True
 SEED: 0
 OUTPUT_DIR: output/stdnet_st_dense_zoo

@@ -31,7 +31,7 @@ _CHOICES = {
     ),
     "SOLVER.WARMUP_METHOD": ("linear", "constant"),
     "SOLVER.CLIP_GRADIENTS.CLIP_TYPE": ("value", "norm", "full_model"),
-    "SOLVER.OPTIMIZER": ("SGD", "AdamW"),
+    "SOLVER.OPTIMIZER": ("SGD", "AdamW", "Muon"),
     "TEST.PRECISION": ("auto", "bf16", "fp32", "plain"),
     "TEST.RUNTIME": ("auto", "torch", "onnxruntime", "openvino"),
     "TEST.PROTOCOL": ("coco", "visdrone", "uavdt"),

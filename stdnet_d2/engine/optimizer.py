@@ -1,4 +1,4 @@
-"""Detectron2's SGD, or AdamW with a learning rate for each part of the model."""
+"""Detectron2's SGD, or AdamW and Muon with a learning rate for each part of the model."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -9,10 +9,11 @@ from detectron2.config import CfgNode
 from torch import nn
 
 from ..errors import InputError
+from .muon import MUON_GROUP, suits_muon, take_muon_step
 
 
 def build_optimizer(cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
-    optimizer = _adamw(cfg, model) if cfg.SOLVER.OPTIMIZER == "AdamW" else _sgd(cfg, model)
+    optimizer = _sgd(cfg, model) if cfg.SOLVER.OPTIMIZER == "SGD" else _adamw(cfg, model)
     if cfg.SOLVER.CLIP_GRADIENTS.ENABLED:
         parameters = [p for group in optimizer.param_groups for p in group["params"]]
         clip = _clipper(cfg.SOLVER.CLIP_GRADIENTS)
@@ -44,9 +45,15 @@ def _adamw(cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
         if parameter.requires_grad:
             factor = next((factors[part] for part in factors if part in name.split(".")), 1)
             decay = solver.WEIGHT_DECAY if parameter.ndim > 1 else 0.0
-            grouped[solver.BASE_LR * factor, decay].append(parameter)
-    groups = [{"params": p, "lr": lr, "weight_decay": decay} for (lr, decay), p in grouped.items()]
-    return torch.optim.AdamW(groups, solver.BASE_LR, (solver.MOMENTUM, 0.999), fused=True)
+            muon = solver.OPTIMIZER == "Muon" and suits_muon(parameter)
+            grouped[solver.BASE_LR * factor, decay, muon].append(parameter)
+    groups = [
+        {"params": parameters, "lr": lr, "weight_decay": decay} | (MUON_GROUP if muon else {})
+        for (lr, decay, muon), parameters in grouped.items()
+    ]
+    optimizer = torch.optim.AdamW(groups, solver.BASE_LR, (solver.MOMENTUM, 0.999), fused=True)
+    optimizer.register_step_post_hook(take_muon_step)
+    return optimizer
 
 
 def _clipper(clipping: CfgNode) -> Callable[[list[nn.Parameter]], object]:

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from ..errors import InputError
 from .checkpoints.checkpointer import not_finite
+from .cuda_graph import ReplayedPasses
 from .processes import failing_together
 
 Batch = list[dict[str, Any]] | dict[str, Tensor]
@@ -56,6 +57,8 @@ class TrainingStep(TrainerBase):
         self.reads_late = on_gpu and not fp16 and bool(optimizer.defaults.get("fused"))
         self._parameters = dict(model.named_parameters())
         self._unread: _Report | None = None
+        self._replays = on_gpu and not fp16 and getattr(model, "replayable", False)
+        self._replayed: ReplayedPasses | None = None
 
     @cached_property
     def batches(self) -> Iterator[Batch]:
@@ -66,10 +69,11 @@ class TrainingStep(TrainerBase):
         with failing_together():
             batch = next(self.batches)
         data_time = time.perf_counter() - started
-        with failing_together():
-            losses = self._losses(batch)
-        self.optimizer.zero_grad()
-        self.grad_scaler.scale(torch.as_tensor(sum(losses.values()))).backward()
+        if self._replays and isinstance(batch, dict):
+            self._replayed = self._replayed or ReplayedPasses(self._passes, batch)
+            losses = self._replayed(batch)
+        else:
+            losses = self._passes(batch)
         self.grad_scaler.unscale_(self.optimizer)
 
         figures = self._figures(losses)
@@ -103,6 +107,14 @@ class TrainingStep(TrainerBase):
         get_event_storage().put_scalars(
             **{"total_loss": sum(values), "data_time": report.data_time, **losses}
         )
+
+    def _passes(self, batch: Batch) -> dict[str, Tensor]:
+        """Forward and backward."""
+        with failing_together():
+            losses = self._losses(batch)
+        self.optimizer.zero_grad()
+        self.grad_scaler.scale(torch.as_tensor(sum(losses.values()))).backward()
+        return {name: loss.detach() for name, loss in losses.items()}
 
     def _losses(self, batch: Batch) -> dict[str, Tensor]:
         try:
@@ -152,10 +164,6 @@ class TrainingStep(TrainerBase):
         self.optimizer.load_state_dict({"state": memory, "param_groups": groups})
         if state.get("grad_scaler"):
             self.grad_scaler.load_state_dict(state["grad_scaler"])
-
-
-def _total(losses: dict[str, Tensor]) -> Tensor:
-    return torch.as_tensor(sum(losses.values()))
 
 
 def _layout(groups: list[dict[str, Any]]) -> list[tuple[list[int], bool]]:

@@ -96,16 +96,16 @@ class _Palette:
         return math.ceil(self.chance.magnitude(low, high) * self.size.prod() / 200**2)
 
 
-def _fill(image: np.ndarray, outline: np.ndarray, colour: Sequence[float]) -> None:
+def fill(image: np.ndarray, outline: np.ndarray, colour: Sequence[float]) -> None:
     cv2.fillConvexPoly(image, (outline * 16).astype(np.int32), colour, cv2.LINE_AA, 4)
 
 
-_SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
+SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
 _TURNS = np.linspace(0, math.tau, 12, endpoint=False)
 _CIRCLE = np.c_[np.cos(_TURNS), np.sin(_TURNS)] / 2
 
 
-def _turned(angle: float) -> np.ndarray:
+def turned(angle: float) -> np.ndarray:
     return np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
 
 
@@ -118,40 +118,40 @@ def _rubble(image: np.ndarray, palette: _Palette) -> None:
     for side, place, colour in zip(
         sides, palette.places(count), palette.colours(count), strict=True
     ):
-        outline = (_SQUARE if chance.happens(angular) else _CIRCLE) * side
+        outline = (SQUARE if chance.happens(angular) else _CIRCLE) * side
         outline = outline * (
             (1, chance.between(0.3, 1)) if chance.happens(0.8) else (4, 1.5 / side)
         )
         turn = chance.angle() if bearing is None else bearing + chance.one_of([0, math.pi / 2])
-        _fill(image, outline @ _turned(turn) + place, colour)
+        fill(image, outline @ turned(turn) + place, colour)
 
 
 def _street(image: np.ndarray, palette: _Palette) -> None:
     """Bands with solid and dashed markings."""
     chance, length = palette.chance, 2.0 * palette.size.max()
     for place in palette.places(palette.count(0.5, 2)):
-        turn, width = _turned(chance.angle()), chance.magnitude(12, 90)
+        turn, width = turned(chance.angle()), chance.magnitude(12, 90)
         surface, paint = palette.colours(2)
         paint = [chance.between(170, 255)] * 3 if chance.happens(0.6) else paint
-        _fill(image, (_SQUARE * (length, width)) @ turn + place, surface)
+        fill(image, (SQUARE * (length, width)) @ turn + place, surface)
         thickness, dash = chance.between(0.3, 2.5), chance.magnitude(4, 24)
         for across in np.linspace(-width / 2, width / 2, chance.integers(2, 6)):
             dashed = chance.happens(0.5)
-            mark = _SQUARE * (dash if dashed else length, thickness)
+            mark = SQUARE * (dash if dashed else length, thickness)
             for along in np.arange(-length / 3, length / 3, 2.2 * dash) if dashed else [0]:
-                _fill(image, (mark + np.array([along, across])) @ turn + place, paint)
+                fill(image, (mark + np.array([along, across])) @ turn + place, paint)
 
 
 def _grid(image: np.ndarray, palette: _Palette) -> None:
     """Windows, tiles, seats or crossings."""
     chance = palette.chance
     for place in palette.places(palette.count(0.5, 2)):
-        turn, pitch = _turned(chance.angle()), chance.magnitude(5, 24) * chance.uniform(0.7, 1.4, 2)
-        cell = chance.one_of([_SQUARE, _SQUARE, _CIRCLE]) * pitch * chance.uniform(0.3, 0.85, 2)
+        turn, pitch = turned(chance.angle()), chance.magnitude(5, 24) * chance.uniform(0.7, 1.4, 2)
+        cell = chance.one_of([SQUARE, SQUARE, _CIRCLE]) * pitch * chance.uniform(0.3, 0.85, 2)
         columns, rows = chance.integers(3, 12), chance.integers(1, 6)
         colours = palette.colours(chance.one_of([1, 1, 4]))
         for index in np.ndindex(columns, rows):
-            _fill(image, (cell + pitch * index) @ turn + place, chance.one_of(colours))
+            fill(image, (cell + pitch * index) @ turn + place, chance.one_of(colours))
 
 
 def _signs(image: np.ndarray, palette: _Palette) -> None:
@@ -172,4 +172,4 @@ def _specks(image: np.ndarray, palette: _Palette) -> None:
     chance, count = palette.chance, palette.count(3, 60)
     side = chance.magnitude(1, 9)
     for place, colour in zip(palette.places(count), palette.colours(count), strict=True):
-        _fill(image, _CIRCLE * side * chance.uniform(0.5, 1.6, 2) + place, colour)
+        fill(image, _CIRCLE * side * chance.uniform(0.5, 1.6, 2) + place, colour)

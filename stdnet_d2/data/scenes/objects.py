@@ -12,6 +12,7 @@ _LEAST_SIDE = {"vehicle": 7, "walker": 7, "bird": 5, "craft": 6}  # px; below it
 FINENESS = 2  # sprite pixels a frame pixel, so that turning and shifting do not blur
 # Only its look speaks for an object that never moves, and much else looks alike.
 STANDING_SCORE = 0.45
+_STANDING_SCORES = {"vehicle": 0.62, "walker": 0.55}  # these have a look of their own
 
 
 def smallness(side: float) -> float:
@@ -28,10 +29,11 @@ class Style:
         self.side = chance.magnitude(_LEAST_SIDE.get(kind, 3), largest)
         if kind == "glow" and chance.happens(0.3):
             self.side = chance.between(2.2, 4.5)
-        self.contrast = chance.magnitude(6, 160) if chance.happens(0.5) else chance.between(30, 170)
+        self.contrast = chance.magnitude(4, 160) if chance.happens(0.5) else chance.between(30, 170)
         self.polarity = chance.one_of([-1, 1, 0])
         self.variety = 1.33  # the factor by which one differs from the next
         self.colour = chance.one_of([0, 8, 25, 60])
+        self.mottling = chance.one_of([0, 0.1, 0.25, 0.5]) * (kind != "glow")
         if kind == "vehicle" and chance.happens(0.6):  # traffic, as a drone sees it
             self.side, self.polarity = chance.between(11, 30), 0
             self.contrast = chance.between(50, 150)
@@ -44,6 +46,17 @@ class Style:
         self.tail = (
             chance.between(1.5, 4) if kind in ("glow", "lump") and chance.happens(0.15) else 0
         )
+
+
+def _paintwork(chance: Chance, road: np.ndarray) -> np.ndarray:
+    """The tones of a car's body, roof and windows, in the light that `road` shows."""
+    body = np.full(3, chance.one_of([15, 25, 40, 70, 130, 180, 235]) + chance.normal(0, 10))
+    if chance.happens(0.25):
+        body = chance.uniform(20, 110, 3) + 90 * np.eye(3)[chance.one_of([0, 2, 2])]
+    windows = 0.15 * body + chance.between(0, 50)
+    tones = np.array([body, body + chance.normal(10, 25), windows])
+    haze = chance.between(0, 0.4)
+    return ((1 - haze) * tones + haze * road).clip(0, 255)
 
 
 class Thing:
@@ -76,9 +89,12 @@ class Thing:
         if not 0 < ground.mean() + lighter / 2 < 255:
             lighter = -lighter
         shades = lighter * np.array([1, chance.between(-0.3, 1.2), chance.between(-0.7, 0.8)])
-        tones = (ground + shades[:, None] + chance.normal(0, style.colour, (3, 3))).clip(0, 255)
-        if shape.kind == "vehicle" and chance.happens(0.7):
-            tones[2] = 0.3 * tones[0] + chance.between(0, 40)  # windows
+        colour = min(style.colour, style.contrast)
+        tones = (ground + shades[:, None] + chance.normal(0, colour, (3, 3))).clip(0, 255)
+        if shape.kind == "vehicle" and style.contrast > 25 and chance.happens(0.8):
+            tones = _paintwork(chance, ground)
+        self._mottles = chance.standard_normal((3, 4), np.float32) * style.mottling
+        self._mottles *= min(abs(lighter), 50)
         opacity = chance.between(0.4, 1) if shape.kind == "glow" else 1.0
         self._to_bgra = np.vstack([tones.T, np.ones(3)]).astype(np.float32) * (opacity / 255)
         self._sprites: dict[int, np.ndarray] = {}
@@ -89,7 +105,8 @@ class Thing:
         if pose not in self._sprites:
             size = np.ceil(self.sides * FINENESS).astype(int).tolist()
             shares = cv2.resize(self.shape.poses[pose], size, interpolation=cv2.INTER_AREA)
-            self._sprites[pose] = cv2.transform(shares.astype(np.float32), self._to_bgra)
+            sprite = self._sprites[pose] = cv2.transform(shares.astype(np.float32), self._to_bgra)
+            sprite[..., :3] += (cv2.resize(self._mottles, size) * sprite[..., 3])[..., None]
         return self._sprites[pose]
 
     def state(self, time: float) -> tuple[float, float, float]:
@@ -109,7 +126,8 @@ class Thing:
         here = self.state(time)[:2]
         moved = max(math.dist(here, self.state(other)[:2]) for other in span)
         side = self.sides.max()
-        score = np.interp(moved / (3 + side), (0, 0.4, 3), (STANDING_SCORE, 0.78, 1))
+        standing = _STANDING_SCORES.get(self.shape.kind, STANDING_SCORE)
+        score = np.interp(moved / (3 + side), (0, 0.4, 3), (standing, 0.8, 1))
         return float(score * smallness(side))
 
     def _clock(self, time: float) -> float:

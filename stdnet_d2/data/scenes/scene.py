@@ -11,6 +11,7 @@ from .crowd import Crowd, Sighting
 from .grounds import Photo, make_ground
 from .objects import STANDING_SCORE
 from .sensor import Sensor
+from .traffic import lay_traffic
 
 _MARGIN = 24  # px of ground around the first view; further out it is mirrored
 
@@ -28,7 +29,11 @@ class Scene:
         self.size, sides = size, np.array(size)
         self.ground = make_ground(chance, (size[0] + 2 * _MARGIN, size[1] + 2 * _MARGIN), photos)
         first_view = self.ground.image[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
-        self.crowd = None if empty else Crowd(chance, first_view)
+        busy = not empty and not len(self.ground.boxes) and chance.happens(0.13)
+        vehicles = lay_traffic(chance, self.ground.image, _MARGIN) if busy else []
+        self.crowd = None if empty else Crowd(chance, first_view, 3 if busy else 36)
+        if self.crowd:
+            self.crowd.objects += vehicles
         self.unrest, self.sensor = Unrest(chance, size), Sensor(chance, size)
         self.clutter: list[Glints | LargeFigure | LargeSlab] = []
         if chance.happens(0.07):

@@ -26,9 +26,12 @@ class Sensor:
         self.refocus = chance.one_of([0, 0, 0.1, 0.3])
         self.sharpening = chance.between(0.3, 1.5) if chance.happens(0.2) else 0
         self.noise = chance.magnitude(0.3, 5) if chance.happens(0.75) else chance.between(3, 12)
-        self.contrast = chance.between(0.25, 0.7) if chance.happens(0.15) else 1.0  # haze, or night
+        self.contrast = chance.between(0.15, 0.7) if chance.happens(0.2) else 1.0  # haze, or night
         self.speckled = chance.happens(0.15)  # noise that grows with brightness
         self.grain = np.array([1, 1]) if chance.happens(0.55) else chance.uniform(1, 4, 2)
+        # Denoisers, codecs and radars make noise last for several frames.
+        self.lasting = chance.magnitude(1.5, 12) if chance.happens(0.25) else 0
+        self._lasting_noise: dict[int, np.ndarray] = {}
         self.fixed = self._fixed_pattern() if chance.happens(0.4) else None
         self.gain_drift, self.gain = (
             chance.one_of([0, 0, 0.02, 0.12]),
@@ -60,7 +63,7 @@ class Sensor:
         if self.sharpening:
             soft = cv2.GaussianBlur(image, (0, 0), 1.5)
             image = cv2.addWeighted(image, 1 + self.sharpening, soft, -self.sharpening, 0)
-        added = self.noise * self._noise()
+        added = self.noise * (self._noise_at(time) if self.lasting else self._noise())
         if self.speckled:
             added *= (image if self.grey else image[..., 1]) / np.float32(128)
         if self.fixed is not None:
@@ -86,6 +89,15 @@ class Sensor:
         )
         window = _white_noise(self.size)[top : top + height, left : left + width]
         return cv2.resize(window, self.size, interpolation=cv2.INTER_CUBIC)
+
+    def _noise_at(self, time: float) -> np.ndarray:
+        first, share = divmod(time / self.lasting, 1)
+        for key in {int(first), int(first) + 1} - self._lasting_noise.keys():
+            self._lasting_noise[key] = self._noise()
+        before, after = self._lasting_noise[int(first)], self._lasting_noise[int(first) + 1]
+        if len(self._lasting_noise) > 16:  # a long clip would fill the memory
+            self._lasting_noise = {int(first): before, int(first) + 1: after}
+        return cv2.addWeighted(before, (1 - share) ** 0.5, after, share**0.5, 0)
 
     def _fixed_pattern(self) -> np.ndarray:
         """Uneven pixels and columns, dark corners, and pixels that are stuck."""

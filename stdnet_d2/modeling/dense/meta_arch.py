@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from ...data.planes import LOOK_PLANES, MULTIPLE, ZERO, PlaneWindow
 from ...inference.cell_maps import detections_in
+from .backbone import DenseBackbone
 from .head import DenseHead
 from .loss import dense_losses
 
@@ -59,6 +60,11 @@ class STDnetDense(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.head.locate.weight.device
+
+    @property
+    def replayable(self) -> bool:
+        """Whether a CUDA graph can hold a training step. Others' parts may wait for the device."""
+        return type(self) is STDnetDense and type(self.backbone) is DenseBackbone
 
     @property
     def network(self) -> nn.Module:

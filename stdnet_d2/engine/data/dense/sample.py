@@ -33,9 +33,11 @@ def sample_of(
 
 
 def as_objects(sightings: Sequence[Sighting], floor: float) -> np.ndarray:
-    """Those with less evidence than `floor` are ignored."""
-    rows = [(*s.box, 0 if s.evidence >= floor else IGNORED, s.score) for s in sightings]
-    return np.array(rows).reshape(-1, 6)
+    """Those with less evidence than `floor` are ignored, and those with little more score less."""
+    objects = np.array([(*s.box, s.evidence / floor, s.score) for s in sightings]).reshape(-1, 6)
+    objects[:, 5] -= np.interp(objects[:, 4], (1, 4, 12), (0.18, 0.08, 0))
+    objects[:, 4] = np.where(objects[:, 4] >= 1, 0, IGNORED)
+    return objects
 
 
 def _within(objects: np.ndarray, size: tuple[int, int]) -> np.ndarray:

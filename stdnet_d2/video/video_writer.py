@@ -38,9 +38,10 @@ def video_writer(
     """
     # The low CRF keeps objects of a few pixels.
     quality = {"crf": "20", "preset": "ultrafast"} if fast else {"crf": "18", "preset": "veryfast"}
+    index_first = {"movflags": "faststart"} if path.suffix.lower() in (".mp4", ".mov") else {}
     with (
         atomic_path(path) as scratch,
-        _container(scratch, path, {"movflags": "faststart"}) as container,
+        _container(scratch, path, index_first) as container,
         _encoder(container, size, fps, pixel_aspect, quality) as write,
     ):
         yield write

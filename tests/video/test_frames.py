@@ -95,6 +95,16 @@ def test_a_cut_off_video_gives_its_first_frames_and_then_an_error(tmp_path, suff
     assert 10 < len(read) < LENGTH
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("suffix", [".mp4", ".MOV", ".mkv"])
+def test_an_mp4_has_its_index_first_and_no_other_file_is_asked_to(tmp_path, suffix, caplog):
+    with video_writer(path := tmp_path / f"a{suffix}", (32, 32), 30) as write:
+        write(np.zeros((32, 32, 3), np.uint8))
+    content = path.read_bytes()
+    assert suffix == ".mkv" or content.index(b"moov") < content.index(b"mdat")
+    assert not caplog.records
+
+
 def test_odd_sizes_are_written_padded(tmp_path):
     with video_writer(tmp_path / "odd.mp4", (33, 21), 29.97) as write:
         write(np.full((21, 33, 3), 200, np.uint8))

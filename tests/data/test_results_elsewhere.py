@@ -48,6 +48,33 @@ def test_datumaro_loads_our_results(tmp_path, format, name, count):
     assert first == [("drone", BOX)] * 2
 
 
+@pytest.mark.parametrize(
+    ("format", "count", "classes"),
+    [("mot", 5, {0, 1}), ("visdrone", 5, {0, 1}), ("motchallenge", 3, {None}), ("uavdt", 5, {0})],
+)
+def test_datumaro_loads_rows_with_their_scores_and_makes_coco_of_them(
+    tmp_path, format, count, classes
+):
+    datumaro = pytest.importorskip("datumaro")
+    path = write_results(tmp_path, CLIP, CLASSES, format)
+    loaded = datumaro.Dataset.import_from(str(path), "mot_seq", labels=[*CLASSES], is_gt=False)
+    assert {box.label for item in loaded for box in item.annotations} == classes
+    loaded.export(str(tmp_path / "coco"), "coco_instances", reindex=True)
+    (file,) = (tmp_path / "coco/annotations").iterdir()
+    entries = json.loads(file.read_text())["annotations"]
+    assert len(entries) == count
+    assert [entry["score"] for entry in entries if entry["bbox"] == BOX] == [0.5, 0.5]
+
+
+def test_pycocotools_loads_our_coco_results(tmp_path):
+    """It takes only a list, and Datumaro only a whole dataset, so no one file suits both."""
+    labels = pytest.importorskip("pycocotools.coco").COCO()
+    labels.dataset = {"images": [{"id": 1}, {"id": 2}], "categories": [{"id": 1}, {"id": 2}]}
+    labels.createIndex()
+    found = labels.loadRes(str(write_results(tmp_path, CLIP, CLASSES, "coco")))
+    assert [entry["bbox"] for entry in found.loadAnns(found.getAnnIds(catIds=2))] == [BOX] * 2
+
+
 def test_trackeval_loads_motchallenge_results_and_agrees(make_files):
     import trackeval
 

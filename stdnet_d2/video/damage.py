@@ -35,8 +35,7 @@ class Damage:
         self.cut_off = end.is_early(bool(packets.breaks or self))
         lacks_bytes = stated_bytes(file.name, packets.container) > file.size
         if packets.container in _RAW:
-            # H.264 may have a packet for each field. The others' decoders drop frames in silence.
-            dropped = packets.container != "h264" and frames < packets.count
+            dropped = frames < packets.bitstream.least_frames(packets.count)
             self.unplaced = bool(self or packets.breaks or dropped)
         elif (packets.container == "avi") if self.cut_off else lacks_bytes:
             self.unplaced = True  # an AVI's index is at its end; or bytes were cut out on the way

@@ -29,6 +29,7 @@ class Packets:
     def __init__(self, stream: Any) -> None:
         self.stream, self.container = stream, container_name(stream)
         self.timed = has_display_times(stream)
+        self.bitstream = Bitstream(stream, self.container)
         self.breaks: list[int] = []
         self.is_harmed = False
         self.count = 0
@@ -64,7 +65,6 @@ class Packets:
         """This stream's packets. Those of the sound show where bytes were not skipped."""
         coverage, shift, gap_seen = _Coverage(self.container), 0, False
         blocks = Blocks(self.stream.container.name, self.container)
-        bitstream = Bitstream(self.stream, self.container)
         for packet in self._of_all_streams():
             gap_seen |= coverage.has_gap_before(packet)
             if packet.stream_index != self.stream.index:
@@ -74,7 +74,7 @@ class Packets:
                     earlier, shift = shift, self._shift_in_avi(packet, shift)
                     gap_seen = shift != earlier  # else it was filling, or frames left empty
                 packet.pts = packet.dts = (packet.dts or 0) + shift
-            if blocks.are_broken_before(packet) | bitstream.shows_loss(packet):
+            if blocks.are_broken_before(packet) | self.bitstream.shows_loss(packet):
                 gap_seen = self.is_harmed = True
             if gap_seen or packet.is_corrupt:
                 self.breaks.append(self.count)

@@ -201,10 +201,40 @@ def test_numbers_are_true_or_the_message_doubts_them(tmp_path, suffix, codec, ha
             assert frames[-1][0] == LENGTH - 1
 
 
-def test_h264_shows_by_its_count_that_whole_frames_are_gone(tmp_path):
-    path = encode(tmp_path / "a.h264", "libx264")
+def packets_of(path):
+    """Their bytes, and the places of the keyframes."""
     with av.open(str(path)) as container:
-        packets = [bytes(packet) for packet in container.demux()]
-    path.write_bytes(b"".join(packets[:2] + packets[7:]))
+        packets = [packet for packet in container.demux() if packet.size]
+        return [*map(bytes, packets)], [i for i, p in enumerate(packets) if p.is_keyframe]
+
+
+def assert_doubted(path, parts):
+    path.write_bytes(b"".join(parts))
     with pytest.raises(InputError, match="may be off"):
         list(VideoFile(path).read())
+
+
+def test_h264_shows_by_its_count_that_whole_frames_are_gone(tmp_path):
+    packets, keyframes = packets_of(path := encode(tmp_path / "a.h264", "libx264"))
+    assert_doubted(path, packets[:2] + packets[7:])
+    assert_doubted(path, packets[: keyframes[2]] + packets[keyframes[2] + 1 :])
+
+
+def test_hevc_shows_by_its_order_that_a_frame_which_no_other_needs_is_gone(tmp_path):
+    packets, _ = packets_of(path := encode(tmp_path / "a.hevc", "libx265"))
+    unneeded = [i for i, packet in enumerate(packets) if b"\0\0\1\0\1" in packet[:6]]
+    gone = unneeded[len(unneeded) // 2]
+    assert_doubted(path, packets[:gone] + packets[gone + 1 :])
+
+
+def test_hevc_that_is_joined_or_starts_and_ends_anywhere_is_not_damaged(tmp_path):
+    packets, keyframes = packets_of(path := encode(tmp_path / "a.hevc", "libx265"))
+    headers = packets[0].partition(b"\0\0\1\x28")[0]
+    for parts in packets * 2, packets[:-7], *([headers, *packets[i:]] for i in keyframes[1:4]):
+        path.write_bytes(b"".join(parts))
+        assert len(list(VideoFile(path).read())) > LENGTH // 3
+
+
+def test_the_start_of_one_jpeg_and_the_end_of_another_are_no_picture(tmp_path):
+    packets, _ = packets_of(path := encode(tmp_path / "a.mjpeg", "mjpeg"))
+    assert_doubted(path, [*packets[:40], packets[40][:-200], packets[43][-50:], *packets[44:]])

@@ -1,17 +1,21 @@
-"""Each source's own files as clips. A reader takes one split's entry in clips.yaml."""
+"""Each source's own files as clips or photos. A reader takes one split's entry in clips.yaml."""
 
 import io
 import json
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Iterator
+from itertools import islice
 from tempfile import NamedTemporaryFile
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+import av
 import cv2
 import numpy as np
+from source import Source
 
-Read = Callable[[str], bytes]  # a file of the source, by its path
 _SHUTTLECOCK_FRAME, _SHUTTLECOCK_SIDE = (1280, 720), 12
+_DRONE_SIDE = 8
 
 
 class Clip(NamedTuple):
@@ -20,7 +24,13 @@ class Clip(NamedTuple):
     rows: list[tuple]  # frame, track, left, top, width, height, class; frame and class from 1
 
 
-def halmstad(read: Read, runs: dict[str, list[list[int]]]) -> Iterator[Clip]:
+class Photo(NamedTuple):
+    name: str
+    image: np.ndarray
+    boxes: list[tuple]  # left, top, width, height, class from 1
+
+
+def halmstad(read: Source, runs: dict[str, list[list[int]]]) -> Iterator[Clip]:
     for kind, numbers in runs.items():
         for number in (n for first, last in numbers for n in range(first, last + 1)):
             name = f"{kind}_{number:03d}"
@@ -49,7 +59,7 @@ def _matlab_boxes(cell: np.ndarray) -> np.ndarray:
     return boxes.reshape(-1, 4).astype(float)
 
 
-def aerial_cars(read: Read, clips: dict[str, list]) -> Iterator[Clip]:
+def aerial_cars(read: Source, clips: dict[str, list]) -> Iterator[Clip]:
     """YOLO labels. The pictures are halved, and cut to even sides."""
     for name, (stem, first, last) in clips.items():
         images, rows = [], []
@@ -64,7 +74,7 @@ def aerial_cars(read: Read, clips: dict[str, list]) -> Iterator[Clip]:
         yield Clip(name, images, rows)
 
 
-def microscopy(read: Read, lengths: dict[str, int]) -> Iterator[Clip]:
+def microscopy(read: Source, lengths: dict[str, int]) -> Iterator[Clip]:
     """Pascal VOC labels."""
     root = "MIaMIA-SpermVideo data set"
     for name, length in lengths.items():
@@ -80,7 +90,7 @@ def microscopy(read: Read, lengths: dict[str, int]) -> Iterator[Clip]:
         yield Clip(name, images, rows)
 
 
-def radar(read: Read, clips: dict[str, list[int]]) -> Iterator[Clip]:
+def radar(read: Source, clips: dict[str, list[int]]) -> Iterator[Clip]:
     """Labelme rectangles. Their files are numbered one ahead of the pictures."""
     for name, (first, last) in clips.items():
         images, rows = [], []
@@ -92,7 +102,7 @@ def radar(read: Read, clips: dict[str, list[int]]) -> Iterator[Clip]:
         yield Clip(name, images, rows)
 
 
-def shuttlecock(read: Read, numbers: list[int]) -> Iterator[Clip]:
+def shuttlecock(read: Source, numbers: list[int]) -> Iterator[Clip]:
     """Points, as fractions of the frame. Each becomes a square."""
     for number in numbers:
         path, side = f"raw_data/{number:05d}", _SHUTTLECOCK_SIDE
@@ -103,6 +113,51 @@ def shuttlecock(read: Read, numbers: list[int]) -> Iterator[Clip]:
             if visible
         ]
         yield Clip(f"train_{number:05d}", read(f"{path}.mp4"), rows)
+
+
+def drone_turret(read: Source, lengths: dict[int, int]) -> Iterator[Clip]:
+    """The start of each video, and a row of left, top, width and height for each frame."""
+    root = "Codes/metric_uav/metric_tracker"
+    for number, length in lengths.items():
+        with av.open(io.BytesIO(read(f"{root}/crops_raw/{number}.avi"))) as container:
+            frames = islice(container.decode(video=0), length)
+            images = [frame.to_ndarray(format="bgr24") for frame in frames]
+        boxes = np.loadtxt(io.BytesIO(read(f"{root}/crop_gt/new_video_{number}_0.txt")))
+        rows = [(frame, 1, *box, 1) for frame, box in enumerate(boxes[:length], 1)]
+        yield Clip(f"clip{number:02d}", images, rows)
+
+
+def drone_ground(read: Source, lengths: dict[str, int]) -> Iterator[Clip]:
+    """Points, as pixels counted from 0. A sequence's pictures are spread over several folders."""
+    for name, length in lengths.items():
+        matches = (re.fullmatch(rf"{name}(?:_\d+)?/(\d+)\.bmp", path) for path in read.paths())
+        paths = {int(found[1]): found[0] for found in matches if found}
+        # The source lacks picture 289 of data15. The next stands in, so that no label shifts.
+        images = [_picture(read(paths.get(i) or paths[i + 1])) for i in range(length)]
+        text, side = read(f"data_label/{name}.txt").decode(), _DRONE_SIDE
+        points = re.findall(r"frame:(\d+)\s+1\s+object:\d+\s+(\S+)\s+(\S+)", text)
+        rows = [
+            (frame + 1, 1, *np.add(point, 0.5 - side / 2), side, side, 1)
+            for frame, *point in np.array(points, float)
+        ]
+        yield Clip(name, images, rows)
+
+
+def hit_uav(read: Source, splits: dict[str, list[int]]) -> Iterator[Photo]:
+    """Labels much like COCO's. The pictures are halved."""
+    for split, serial_numbers in splits.items():
+        labels = json.loads(read(f"normal_json/annotations/instances_{split}.json"))
+        by_number = {int(entry["filename"][-9:-4]): entry for entry in labels["images"]}
+        for entry in (by_number[number] for number in serial_numbers):
+            image = _picture(read(f"normal_json/{split}/{entry['filename']}"))
+            grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+            half = cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+            boxes = [
+                (*(value / 2 for value in found["bbox"]), found["category_id"] + 1)
+                for found in labels["annotation"]
+                if found["image_id"] == entry["id"]
+            ]
+            yield Photo(entry["filename"].replace("_", "-"), half, boxes)
 
 
 def _picture(content: bytes) -> np.ndarray:

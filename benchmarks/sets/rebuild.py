@@ -1,35 +1,22 @@
-"""Rebuild benchmark sets from their public sources, as video folders.
+"""Rebuild benchmark sets from their public sources, as video folders or COCO.
 
 Needs git, and for the Halmstad labels `pip install mat-io`. Mind each source's terms.
 """
 
 import argparse
+import json
 import os
-import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 import readers
 import yaml
+from source import Source
 
 SETS = yaml.safe_load(Path(__file__).with_name("clips.yaml").read_text())
-
-
-def git(repository: Path, *arguments: str) -> bytes:
-    return subprocess.check_output(["git", "--git-dir", repository, *arguments])
-
-
-def open_source(folder: Path, source: str, commit: str) -> readers.Read:
-    """Download the one commit, unless `folder` has it already."""
-    repository = folder / source.replace("/", "+")
-    if not repository.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        partial_copy = repository.with_name(f"{repository.name}.partial")
-        git(partial_copy, "init", "--quiet", "--bare")
-        git(partial_copy, "fetch", "--depth=1", f"https://github.com/{source}", commit)
-        partial_copy.rename(repository)
-    return lambda path: git(repository, "cat-file", "blob", f"{commit}:{path}")
 
 
 def encode(path: Path, images: list[np.ndarray]) -> None:
@@ -55,19 +42,38 @@ def write_clip(folder: Path, clip: readers.Clip) -> None:
     (folder / "annotations" / f"{clip.name}.txt").write_text(text)
 
 
+def write_video_folder(folder: Path, classes: list[str], clips: Iterable[readers.Clip]) -> None:
+    for part in "videos", "annotations":
+        (folder / part).mkdir(exist_ok=True)
+    (folder / "labels.txt").write_text("".join(f"{kind}\n" for kind in classes))
+    for clip in clips:
+        write_clip(folder, clip)
+
+
+def write_coco(folder: Path, classes: list[str], photos: Iterable[readers.Photo]) -> None:
+    images, boxes = [], []
+    for number, photo in enumerate(photos, 1):
+        cv2.imwrite(str(folder / photo.name), photo.image, [cv2.IMWRITE_JPEG_QUALITY, 88])
+        height, width = photo.image.shape[:2]
+        images.append({"id": number, "file_name": photo.name, "width": width, "height": height})
+        for *box, kind in photo.boxes:
+            ids = {"id": len(boxes) + 1, "image_id": number, "category_id": kind}
+            boxes.append(ids | {"bbox": box, "area": box[2] * box[3], "iscrowd": 0})
+    categories = [{"id": number, "name": name} for number, name in enumerate(classes, 1)]
+    labels = {"images": images, "annotations": boxes, "categories": categories}
+    (folder / "annotations.json").write_text(json.dumps(labels))
+
+
 def rebuild(name: str, output: Path, sources: Path) -> None:
     entry = SETS[name]
-    read = open_source(sources, entry["source"], entry["commit"])
+    read = Source(sources, entry["source"], entry["commit"])
+    write = write_coco if entry.get("photos") else write_video_folder
     for split, clips in entry["splits"].items():
         if (folder := output / name / split).exists():
             print(f"{folder}: is there already")
             continue
-        unfinished = folder.with_name(f".{split}.partial")
-        for part in "videos", "annotations":
-            (unfinished / part).mkdir(parents=True, exist_ok=True)
-        (unfinished / "labels.txt").write_text("".join(f"{kind}\n" for kind in entry["classes"]))
-        for clip in getattr(readers, entry["reader"])(read, clips):
-            write_clip(unfinished, clip)
+        (unfinished := folder.with_name(f".{split}.partial")).mkdir(parents=True, exist_ok=True)
+        write(unfinished, entry["classes"], getattr(readers, entry["reader"])(read, clips))
         print(unfinished.rename(folder))
 
 

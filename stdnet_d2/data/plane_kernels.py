@@ -12,6 +12,8 @@ TO_LOOK = np.array(
 )
 _HALF_RANGE = np.float32(12)  # the difference, in grey levels, that takes half of a plane's range
 _GAIN, _ZERO, _HIGHEST = np.float32(139), np.float32(ZERO), np.float32(127)
+# Leave out checks, but reorder no sum: every processor, and cached code, then gives the same bytes.
+_FINITE = {"nnan", "ninf", "nsz"}
 _RUN = 64  # pixels that are warped at once
 
 
@@ -21,7 +23,7 @@ def squash(difference: np.ndarray) -> np.ndarray:
     return np.rint(_GAIN * difference / (np.abs(difference) + _HALF_RANGE) + _ZERO)
 
 
-_squash = inner(squash, fastmath=True)
+_squash = inner(squash, fastmath=_FINITE)
 
 
 @jit
@@ -46,54 +48,56 @@ def block_means(image: np.ndarray) -> np.ndarray:
     return means
 
 
-@jit(fastmath=True)
+@jit
 def fill_planes(
     planes: np.ndarray,
     image: np.ndarray,
     around: np.ndarray,
     grey: np.ndarray,
     references: tuple[np.ndarray, ...],
-    exposures: np.ndarray,
+    exposures: tuple[np.float32, ...],
 ) -> None:
     """Write a frame's planes and their padding, a row at a time.
 
     Args:
         planes: (H' / side, W' / side, side, words) squares of pixels, in words of any length.
-        around: (3, blocks down, W') the look of the surroundings, not yet enlarged downwards.
+        around: (blocks down, 3, W') the look of the surroundings, not yet enlarged downwards.
         references: a tuple, so that their number is known to the compiler.
         exposures: by how much the frame is brighter than each reference.
     """
-    height, width = grey.shape
-    count = 3 + len(references)
-    rows, colours = np.empty((count, width), np.uint8), np.empty((3, width), np.uint8)
-    blue, green, red = colours[0], colours[1], colours[2]
-    padded = np.full(planes[0].nbytes // planes.shape[2], ZERO, np.uint8)
-    for y in range(height, len(planes) * planes.shape[2]):
-        _store_row(planes, y, padded.view(planes.dtype))
-    for y in range(height):
-        pixels = image[y].reshape(-1)
-        for x in range(width):
-            blue[x], green[x], red[x] = pixels[3 * x], pixels[3 * x + 1], pixels[3 * x + 2]
+    row = np.full(planes[0].nbytes // planes.shape[2], ZERO, np.uint8)
+    words = row.view(planes.dtype)
+    for y in range(len(grey), len(planes) * planes.shape[2]):
+        _store_row(planes, y, words)
+    for y in range(len(grey)):
+        _fill_row(row, np.uintp(y), image[y].reshape(-1), around, grey, references, exposures)
+        _store_row(planes, y, words)
 
-        place = max((y + 0.5) / BLOCK - 0.5, 0)
-        share = np.float32(place % 1)
+
+@inner(fastmath=_FINITE)
+def _fill_row(
+    row: np.ndarray,
+    y: int,
+    pixels: np.ndarray,
+    around: np.ndarray,
+    grey: np.ndarray,
+    references: tuple[np.ndarray, ...],
+    exposures: tuple[np.float32, ...],
+) -> None:
+    """All planes in one loop: the inner ones unroll, and no value waits in memory."""
+    count, place = 3 + len(references), max((y + 0.5) / BLOCK - 0.5, 0)
+    above, below = around[int(place)], around[min(int(place) + 1, len(around) - 1)]
+    share = np.float32(place % 1)
+    for x in range(grey.shape[1]):
+        blue, green = np.float32(pixels[3 * x]), np.float32(pixels[3 * x + 1])
+        red, now = np.float32(pixels[3 * x + 2]), np.float32(grey[y, x])
         for c in range(3):
-            above = around[c, int(place)]
-            below = around[c, min(int(place) + 1, around.shape[1] - 1)]
-            row, (b, g, r) = rows[c], TO_LOOK[c]
-            for x in range(width):
-                look = b * np.float32(blue[x]) + g * np.float32(green[x]) + r * np.float32(red[x])
-                row[x] = np.int32(_squash(look - above[x] - share * (below[x] - above[x])))
-
+            look = TO_LOOK[c, 0] * blue + TO_LOOK[c, 1] * green + TO_LOOK[c, 2] * red
+            contrast = look - above[c, x] - share * (below[c, x] - above[c, x])
+            row[x * count + c] = np.int32(_squash(contrast))
         for i in range(len(references)):
-            now, then, row, exposure = grey[y], references[i][y], rows[3 + i], exposures[i]
-            for x in range(width):
-                row[x] = np.int32(_squash(np.float32(now[x]) - np.float32(then[x]) - exposure))
-
-        for x in range(width):
-            for c in range(count):
-                padded[x * count + c] = rows[c, x]
-        _store_row(planes, y, padded.view(planes.dtype))
+            change = now - np.float32(references[i][y, x]) - exposures[i]
+            row[x * count + 3 + i] = np.int32(_squash(change))
 
 
 @inner

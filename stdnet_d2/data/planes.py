@@ -3,9 +3,9 @@
 There are no absolute levels in it, so a faint object looks much like a bright one, on any ground.
 """
 
-import math
 from collections import deque
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -52,7 +52,7 @@ class Moment(NamedTuple):
             return in_squares(planes_of_still(self.image, len(self.references)), side)
         pose, grey = self.frame.pose, self.frame.pixels
         references = [aligned(r.pixels, pose.to(r.pose), grey) for r in self.references]
-        return planes_of(self.image, references, side)
+        return planes_of(self.image, references, side, grey)
 
     def camera(self) -> np.ndarray | None:
         if not (self.previous and self.previous.pose.measured and self.frame.pose.measured):
@@ -97,25 +97,33 @@ class MomentWindow:
         frames = self._frames
 
         def nearest(distance: int, future: bool) -> PosedFrame:
-            return frames[
-                min(frames, key=lambda p: (abs(abs(p - at) - distance), (p > at) != future))
-            ]
+            return (
+                frames.get(at + distance if future else at - distance)
+                or frames[
+                    min(frames, key=lambda p: (abs(abs(p - at) - distance), (p > at) != future))
+                ]
+            )
 
         references = [nearest(distance, i % 2 == 1) for i, distance in enumerate(self.distances)]
         moment = Moment(image, frames[at], references, frames.get(at - 1))
-        self._frames = {p: frame for p, frame in frames.items() if self._is_kept(frame, at - p)}
+        spans = self._spans(large=image.size > 3 * LARGE_FRAME)
+        self._frames = {
+            p: frame
+            for p, frame in frames.items()
+            if at - p < spans[0][0]
+            or any(at - p < reach and (p % step == 0 or frame.pose.cut) for reach, step in spans)
+        }
         return moment
 
-    def _is_kept(self, frame: PosedFrame, age: int) -> bool:
-        """Of the distant past, a frame now and then is enough. Of large frames, of all the past."""
+    def _spans(self, large: bool) -> list[tuple[int, int]]:
+        """Up to which age one frame in how many is kept, starting with all.
+
+        Of the distant past, a frame now and then is enough. Of large frames, of all the past.
+        """
         near, farthest = self._near, self.distances[-1]
-        if math.prod(frame.pixels.shape[:2]) > LARGE_FRAME:
-            spans = [(2, 1), (near, max(near // 3, 1)), (farthest, max(farthest // 2, 1))]
-        else:
-            spans = [(near, 1), (farthest + near, near)]
-        return any(
-            age < reach and (frame.position % step == 0 or frame.pose.cut) for reach, step in spans
-        )
+        if large:
+            return [(2, 1), (near, max(near // 3, 1)), (farthest, max(farthest // 2, 1))]
+        return [(near, 1), (farthest + near, near)]
 
 
 class PlaneWindow:
@@ -148,14 +156,22 @@ def aligned(reference: np.ndarray, to_reference: np.ndarray, current: np.ndarray
     )
 
 
-def planes_of(image: np.ndarray, references: Sequence[np.ndarray], side: int = 1) -> np.ndarray:
-    """From a BGR image and grey references aligned with it. With `side`, as `in_squares` gives."""
+def planes_of(
+    image: np.ndarray,
+    references: Sequence[np.ndarray],
+    side: int = 1,
+    grey: np.ndarray | None = None,
+) -> np.ndarray:
+    """From a BGR image and grey references aligned with it. With `side`, as `in_squares` gives.
+
+    `grey` is the image in grey, if the caller has it.
+    """
     image = np.ascontiguousarray(image)
-    grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
-    around = _surroundings(block_means(image)).transpose(2, 0, 1)
-    _, down, across = around.shape
-    around = cv2.resize(around.reshape(-1, across), (across * BLOCK, 3 * down)).reshape(3, down, -1)
-    exposures = np.array([_exposure_change(grey, r) for r in references], np.float32)
+    grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if grey is None else grey
+    around = _surroundings(block_means(image)).transpose(0, 2, 1)
+    down, _, across = around.shape
+    around = cv2.resize(around.reshape(-1, across), (across * BLOCK, 3 * down)).reshape(down, 3, -1)
+    exposures = tuple(np.float32(_exposure_change(grey, r)) for r in references)
     height, width, channels = _padded_shape(image, len(references))
     planes = np.empty((height // side, width // side, side, side * channels), np.uint8)
     words = planes if side * channels % 8 else planes.view(np.uint64)
@@ -201,11 +217,16 @@ def _exposure_change(grey: np.ndarray, reference: np.ndarray) -> int:
     return int(np.partition(change, len(change) // 2)[len(change) // 2])
 
 
+@lru_cache(16)
 def _corners(width: int, height: int) -> np.ndarray:
     return np.array([[[0, 0], [width, 0], [0, height], [width, height]]], np.float64)
 
 
 def _as_affine(mapping: np.ndarray, width: int, height: int) -> np.ndarray:
-    corners = _corners(width, height)
-    moved = cv2.perspectiveTransform(corners, mapping)[0]
-    return np.linalg.lstsq(np.c_[corners[0], np.ones(4)], moved, rcond=None)[0].T
+    return (_fit(width, height) @ cv2.perspectiveTransform(_corners(width, height), mapping)[0]).T
+
+
+@lru_cache(16)
+def _fit(width: int, height: int) -> np.ndarray:
+    """Least squares, from where a frame's corners go to an affine mapping."""
+    return np.linalg.pinv(np.c_[_corners(width, height)[0], np.ones(4)])

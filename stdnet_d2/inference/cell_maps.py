@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..jit import inner, jit
+from ..jit import inner, kernel
 from ..linking.detections import FrameDetections
 
 STRIDE = 4  # pixels a cell
@@ -24,7 +24,7 @@ def detections_in(maps: np.ndarray, size: tuple[int, int], threshold: float) -> 
     least = np.clip(threshold, 1e-3, 1 - 1e-6)
     chosen = np.flatnonzero(logits > np.float32(np.log(least / (1 - least))))
     rows, columns = np.divmod(chosen, logits.shape[1])
-    return boxes_of_cells(maps[:, rows, columns].T, np.c_[columns, rows], size)
+    return boxes_of_cells(maps[:, rows, columns].T, np.column_stack([columns, rows]), size)
 
 
 def boxes_of_cells(values: np.ndarray, cells: np.ndarray, size: tuple[int, int]) -> FrameDetections:
@@ -34,7 +34,8 @@ def boxes_of_cells(values: np.ndarray, cells: np.ndarray, size: tuple[int, int])
     sides = BOX_UNIT * np.exp(values[:, 3:BOX_MAPS].clip(-_MAX_LOG_SIZE, _MAX_LOG_SIZE))
     grown = np.maximum(sides, _LEAST_SIDE)
     best = _suppress(centres, grown, scores)
-    boxes = np.c_[centres - sides / 2, centres + sides / 2][best].clip(0, size * 2)
+    centres, halves = centres[best], sides[best] / 2
+    boxes = np.hstack([centres - halves, centres + halves]).clip(0, size * 2)
     on_frame = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
     best, boxes = best[on_frame], boxes[on_frame].astype(np.float32)
     named = values.shape[1] > BOX_MAPS
@@ -62,9 +63,11 @@ def _suppress(centres: np.ndarray, sides: np.ndarray, scores: np.ndarray) -> np.
     order = np.argsort(-scores, kind="stable")
     boxes = np.hstack([centres, sides])[order].astype(float)
     if len(boxes) >= _CROWD:
-        return order[
-            _survivors(boxes, ((boxes[:, :2] - centres.min(0)) // _GRID).astype(int).clip(0))
-        ]
+        columns, rows = (((axis - axis.min()) / _GRID).astype(np.int64) for axis in boxes.T[:2])
+        latest = np.full((rows.max() + 1, columns.max() + 1), -1, np.int32)
+        earlier, kept = np.empty(len(boxes), np.int32), np.empty(len(boxes), bool)
+        _mark_survivors(boxes, columns, rows, latest, earlier, kept)
+        return order[kept]
     later = np.triu(_of_one_object(boxes.T[:, :, None], boxes.T[:, None]), 1)
     dropped = np.zeros(len(boxes), bool)
     for i in np.flatnonzero(later.any(axis=1)):
@@ -73,31 +76,34 @@ def _suppress(centres: np.ndarray, sides: np.ndarray, scores: np.ndarray) -> np.
     return order[~dropped]
 
 
-@jit
-def _survivors(boxes: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """The same for boxes that come best first, each compared with its neighbours alone."""
-    latest = np.full((cells[:, 1].max() + 1, cells[:, 0].max() + 1), -1)  # kept box of each cell
-    earlier, kept = np.full(len(cells), -1), np.ones(len(cells), np.bool_)
-    for i in range(len(cells)):
-        # A box that overlaps this one so much cannot be over 1 / _OVERLAP times as large.
-        reach = int(max(boxes[i, 2], boxes[i, 3]) * (1 + 1 / _OVERLAP) / 2 / _GRID) + 1
-        kept[i] = not _has_twin(i, boxes, cells, latest, earlier, reach)
+@kernel
+def _mark_survivors(
+    boxes: np.ndarray,
+    columns: np.ndarray,
+    rows: np.ndarray,
+    latest: np.ndarray,
+    earlier: np.ndarray,
+    kept: np.ndarray,
+) -> None:
+    """The same for boxes that come best first, each compared with its neighbours alone.
+
+    `latest` is the last box kept in each cell of the grid, and `earlier` the one before each box.
+    """
+    for i in range(len(boxes)):
+        column, row = columns[i], rows[i]
+        kept[i] = not _has_twin(i, boxes, column, row, latest, earlier)
         if kept[i]:
-            earlier[i], latest[cells[i, 1], cells[i, 0]] = latest[cells[i, 1], cells[i, 0]], i
-    return kept
+            earlier[i], latest[row, column] = latest[row, column], i
 
 
 @inner
 def _has_twin(
-    i: int,
-    boxes: np.ndarray,
-    cells: np.ndarray,
-    latest: np.ndarray,
-    earlier: np.ndarray,
-    reach: int,
+    i: int, boxes: np.ndarray, column: int, row: int, latest: np.ndarray, earlier: np.ndarray
 ) -> bool:
     """Most boxes have one close by, so the search widens step by step."""
-    column, row, radius = cells[i, 0], cells[i, 1], 0
+    # A box that overlaps this one so much cannot be over 1 / _OVERLAP times as large.
+    reach = int(max(boxes[i, 2], boxes[i, 3]) * (1 + 1 / _OVERLAP) / 2 / _GRID) + 1
+    radius = 0
     while radius < reach:
         radius = min(2 * radius + 1, reach)
         for y in range(max(row - radius, 0), min(row + radius + 1, latest.shape[0])):

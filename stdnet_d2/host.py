@@ -5,7 +5,7 @@ import logging
 import platform
 import warnings
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4  # M_* of malloc.h
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -3, -4, -8  # M_* of malloc.h
 
 
 def prepare_process() -> None:
@@ -18,7 +18,11 @@ def prepare_process() -> None:
 
 
 def return_huge_buffers() -> None:
-    """After `prepare_process`, where no PyTorch model runs: kept 8K frames would pile up."""
+    """After `prepare_process`, where no PyTorch model runs: kept 8K frames would pile up.
+
+    All threads then use one heap, so that a frame which one has freed serves any other.
+    """
+    _tune_malloc({_ARENA_MAX: 1})
     _tune_malloc({_MMAP_MAX: 2**16, _MMAP_THRESHOLD: 32 << 20, _TRIM_THRESHOLD: 128 << 20})
 
 

@@ -12,6 +12,7 @@ from ..threads import ordered_map, usable_cores
 from .cell_maps import STRIDE, detections_in
 from .records import Found, Prepared
 from .settings import Settings
+from .shared_batches import SharedBatches, stacked
 
 # From (N, H, W, C) planes, and the threads that it may use, to (N, H / 4, W / 4, C') maps.
 Network = Callable[[np.ndarray, int], np.ndarray]
@@ -24,7 +25,8 @@ _GPU_BATCH, _GPU_THREADS = 8, 8
 class DenseDetector:
     """Threads work on frames side by side: that keeps cores busier than sharing each frame.
 
-    On a GPU each takes a batch, and makes its planes while another's runs.
+    On a GPU each takes a batch, and makes its planes while another's runs. Cameras, which
+    have one frame each, share their batches.
     """
 
     def __init__(
@@ -40,24 +42,30 @@ class DenseDetector:
         self.settings, self.network, self.on_gpu = settings, network, on_gpu
         self.cores = usable_cores()
         self.max_at_once = min(self.cores, _GPU_THREADS if on_gpu else max_at_once or self.cores)
+        self._shared = SharedBatches(partial(self._maps, threads=self.cores))
 
     def __call__(self, inputs: Iterator[Prepared], live: bool) -> Iterator[Found]:
         for (width, height), run in groupby(inputs, lambda prepared: prepared.size):
-            fitting = 0 if live else _PIXELS_AT_ONCE // (width * height)
+            fitting = _PIXELS_AT_ONCE // (width * height)
+            size = min(fitting, _GPU_BATCH) if self.on_gpu else 1
             found: Iterator[list[Found]]
-            if not fitting:
+            if live and size > 1:
+                found = ([self._detect_with_others(prepared, size)] for prepared in run)
+            elif live or not fitting:
                 found = (self._detect([prepared], self.cores) for prepared in run)
             else:
                 at_once = self.max_at_once if self.on_gpu else min(self.max_at_once, fitting)
-                batches = _batches(run, min(fitting, _GPU_BATCH) if self.on_gpu else 1)
                 detect = partial(self._detect, threads=self.cores // at_once)
-                found = ordered_map(detect, batches, at_once, depth=at_once + 2)
+                found = ordered_map(detect, _batches(run, size), at_once, depth=at_once + 2)
             yield from chain.from_iterable(found)
 
     def _detect(self, batch: list[Prepared], threads: int) -> list[Found]:
         planes = [prepared.make_pixels(self.side) for prepared in batch]
-        maps = self._maps(np.stack(planes) if len(planes) > 1 else planes[0][None], threads)
+        maps = self._maps(stacked(planes), threads)
         return [self._found(*pair) for pair in zip(batch, maps, strict=True)]
+
+    def _detect_with_others(self, prepared: Prepared, most: int) -> Found:
+        return self._found(prepared, self._shared(prepared.make_pixels(self.side), most))
 
     def _maps(self, planes: np.ndarray, threads: int) -> np.ndarray:
         height, width = (cells * self.side for cells in planes.shape[1:3])

@@ -2,6 +2,8 @@
 
 import re
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -180,6 +182,40 @@ def test_a_gpu_provider_is_taken_where_it_works(monkeypatch, device, has_card, e
     monkeypatch.setenv("LOCAL_RANK", "3")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5")
     assert runtimes.choose_gpu(b"", None, device) == expected
+
+
+def test_on_a_gpu_a_recordings_frames_and_several_cameras_share_batches(dense, frames, monkeypatch):
+    cuda, runtime, sizes = "CUDAExecutionProvider", runtimes._onnxruntime(), []
+
+    class SlowCard(runtime.InferenceSession):
+        def __init__(self, graph, options, providers):
+            super().__init__(graph, options, providers[-1:])
+
+        def get_providers(self):
+            return [cuda]
+
+        def run(self, outputs, inputs):
+            sizes.append(len(inputs["planes"]))
+            time.sleep(0.05)
+            return super().run(outputs, inputs)
+
+    options = {"link": False, "settings": FP32}
+    on_cpu = load_pipeline(dense[1], device="cpu", **options)
+    monkeypatch.setattr(runtime, "get_available_providers", lambda: [cuda])
+    monkeypatch.setattr(runtime, "InferenceSession", SlowCard)
+    on_gpu = load_pipeline(dense[1], **options)
+    recording = detect(on_gpu, frames)
+    assert sorted(sizes) == [7, 8]
+
+    videos = [[frame[: 100 - 20 * (n % 2)] for frame in frames[n : n + 5]] for n in range(8)]
+    with ThreadPoolExecutor(len(videos)) as pool:
+        cameras = list(pool.map(lambda video: detect(on_gpu, video, live=True), videos))
+    assert sum(sizes[2:]) == 40 and max(sizes[2:]) > 1
+
+    monkeypatch.undo()
+    assert_same_boxes(recording, detect(on_cpu, frames))
+    for found, video in zip(cameras, videos, strict=True):
+        assert_same_boxes(found, detect(on_cpu, video, live=True))
 
 
 @pytest.mark.parametrize("name", [name for name in zoo_names() if find_onnx(name)])

@@ -73,8 +73,8 @@ def _add_shared_keys(cfg: CfgNode) -> None:
 
     # Train for this long. MAX_ITER then only shapes the schedule, which is stretched to fit.
     cfg.SOLVER.MAX_MINUTES = 0.0
-    cfg.SOLVER.OPTIMIZER = "SGD"
-    # With AdamW, [part of a weight's name, its share of BASE_LR] pairs. The first match holds.
+    cfg.SOLVER.OPTIMIZER = "SGD"  # or AdamW, or Muon
+    # Without SGD, [part of a weight's name, its share of BASE_LR] pairs. The first match holds.
     cfg.SOLVER.LR_FACTORS = []
 
     # The score from which a detection or a track counts as real. `train --data` fits it.

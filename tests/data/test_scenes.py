@@ -5,6 +5,7 @@ import pytest
 from stdnet_d2.data import load_dataset
 from stdnet_d2.data.scenes import Chance, Crowd, Photo, Scene, write_scenes
 from stdnet_d2.data.scenes.objects import STANDING_SCORE
+from stdnet_d2.data.scenes.traffic import lay_traffic
 
 SPAN = -60, 12
 
@@ -41,6 +42,15 @@ def test_objects_span_the_sizes_and_those_that_stand_teach_a_lower_score():
     scores = np.array([s.score for s in found])
     assert min(sides) <= 4 and max(sides) >= 32 and 6 < np.median(sides) < 20
     assert (scores > 0.75).mean() > 0.4 and np.isclose(scores, STANDING_SCORE).mean() > 0.03
+
+
+def test_vehicles_of_a_road_lie_in_view_and_both_drive_and_stand():
+    speeds = []
+    for seed in range(10):
+        vehicles = lay_traffic(Chance(seed), np.full((160, 160, 3), 120, np.uint8), margin=16)
+        assert all(abs(vehicle.place - 64).max() < 75 for vehicle in vehicles)
+        speeds += [vehicle.speed for vehicle in vehicles]
+    assert 0.05 < np.mean(np.array(speeds) > 0) < 0.6
 
 
 def test_the_objects_of_a_photo_keep_their_labels_as_the_camera_moves():

@@ -6,6 +6,7 @@ import pytest
 import torch
 from torchvision.ops import box_iou
 
+from stdnet_d2.engine.cuda_graph import ReplayedPasses
 from stdnet_d2.modeling.tuning import tune_for_inference
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -60,3 +61,24 @@ def test_a_training_step_gives_finite_gradients(model, sample, dtype):
         losses = model.to(GPU)(inputs)
     sum(losses.values()).backward()
     assert all(p.grad is not None and p.grad.isfinite().all() for p in model.parameters())
+
+
+def test_a_replayed_step_gives_each_batch_its_own_gradients(build, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    model = build("stdnet_st_dense.yaml")[0].train().to(GPU)
+
+    def batch(x):
+        planes = torch.randint(256, (2, 64, 64, 8), dtype=torch.uint8, device=GPU)
+        objects = torch.tensor([[[x, 8, x + 6, 14, 0, 1.0]]] * 2, device=GPU)
+        return {"planes": planes, "objects": objects}
+
+    def passes(batch, model=model):
+        model.zero_grad()
+        sum((losses := model(batch)).values()).backward()
+        return {name: loss.detach() for name, loss in losses.items()}
+
+    plain, replayed = copy.deepcopy(model), ReplayedPasses(passes, batch(4))
+    for other in batch(20), batch(40):
+        torch.testing.assert_close(replayed(other), passes(other, plain), atol=1e-3, rtol=1e-3)
+        for ours, expected in zip(model.parameters(), plain.parameters(), strict=True):
+            torch.testing.assert_close(ours.grad, expected.grad, atol=1e-3, rtol=1e-2)

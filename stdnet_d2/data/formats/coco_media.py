@@ -9,7 +9,7 @@ from pathlib import Path
 from ...video.frame_files import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from ...video.frames import FrameSource, ImageFiles
 from ...video.video_file import VideoFile
-from ..parsing.folders import files, locate, stays_near, video_files
+from ..parsing.folders import files, find, locate, stays_near, video_files
 
 
 class Media:
@@ -35,7 +35,7 @@ class Media:
 
     def image(self, name: str) -> Path | None:
         if folder := self._folder_of([name], self.roots):
-            return folder / name
+            return find(folder, name)
         # Label Studio writes the paths of its own storage.
         moved = locate(name, self.roots) if self._uses[name.rpartition("/")[2]] == 1 else None
         return moved if moved and _is_image(moved) else None
@@ -44,7 +44,7 @@ class Media:
         """All frames of a video, of which the file lists those in `names`."""
         own = [root / title for root in self.roots if self._is_allowed(root, title)]
         if folder := self._folder_of([names[frame] for frame in sorted(names)], self.roots + own):
-            listed = {frame: folder / name for frame, name in names.items()}
+            listed = {frame: find(folder, name) for frame, name in names.items()}
             return ImageFiles(self._unlisted_frames(listed) | listed)
         named = (root / video_file for root in self.roots if self._is_allowed(root, video_file))
         path = next(filter(isfile, named), self._footage.get(Path(video_file).name))
@@ -54,7 +54,8 @@ class Media:
         # Two probes, so that one missing image does not hide the rest.
         for probe in dict.fromkeys([names[0], names[-1]]):
             for folder in folders:
-                if _is_image(folder / probe) and all(self._is_allowed(folder, n) for n in names):
+                is_here = _is_image(find(folder, probe))
+                if is_here and all(self._is_allowed(folder, name) for name in names):
                     return folder
         return None
 

@@ -109,7 +109,7 @@ def _picture(path: Path, image: Element, class_ids: dict[str, int]) -> Picture:
         name = image.attrib["name"].replace("\\", "/")
         size = frame_size(image.get("width"), image.get("height"))
     inner = (f"images/{image.get('subset', '')}", "images", "")
-    places = (path.parent / folder / name for folder in inner)
+    places = (find(path.parent, folder, name) for folder in inner)
     file = next((place for place in places if stays_near(place, path) and isfile(place)), None)
     return Picture(name, file, image_boxes(path, image, class_ids), size)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from ...errors import InputError
+from ...names import folded
 from ...structures import Dataset
 from ...video.frame_files import IMAGE_SUFFIXES, number_frames, subfolders
 from ...video.frames import ImageFiles
@@ -43,13 +44,15 @@ def read_dataset(path: Path) -> Dataset:
     images_in = cache(
         lambda folder: {image.stem: image for image in files(folder, *IMAGE_SUFFIXES)}
     )
+    by_folded_stem = cache(lambda f: {folded(stem): image for stem, image in images_in(f).items()})
     class_ids: dict[str, int] = {}
     by_folder: dict[Path, dict[Path, Picture]] = defaultdict(dict)
     for file in _label_files(path):
         root = read_xml(file)
         stems = (file.stem, Path(text(root, "filename")).stem)
-        listings = [images_in(folder) for folder in _image_folders(file.parent)]
-        image = next((found[stem] for stem in stems for found in listings if stem in found), None)
+        listings = [(images_in(f), by_folded_stem(f)) for f in _image_folders(file.parent)]
+        found = (exact.get(s) or alike.get(folded(s)) for s in stems for exact, alike in listings)
+        image = next(filter(None, found), None)
         with reading(file, root):
             size = frame_size(text(root, "size/width"), text(root, "size/height"))
         boxes = table_of([_box(file, item, class_ids) for item in root.iterfind("object")])

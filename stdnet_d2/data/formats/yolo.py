@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from os.path import isfile
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from ..parsing.folders import (
     find,
     footage_near,
     locate,
+    spelled_like,
     starts_with,
     stays_near,
     uniquely_named,
@@ -28,6 +30,7 @@ from ..parsing.folders import (
 from ..parsing.text import read_text
 from ..parsing.yolo_rows import read_shapes
 from ..pictures import Picture, as_videos, cvat_frame, joined
+from .yolo_folders import image_folder, label_folder, settled
 from .yolo_settings import NAME_LISTS, SETTINGS_SUFFIXES, Settings, read_settings, settings_file
 
 LAYOUT = "YOLO or Darknet: images/, labels/ and a .yaml, .names or classes.txt file of class names"
@@ -41,8 +44,8 @@ def matches(path: Path) -> bool:
         path = path.parent
     if path.is_file():
         return path.suffix.lower() in SETTINGS_SUFFIXES or _is_list(path)
-    images = _image_folder(path)
-    if _label_folder(images) != images or files(path, ".data", ".names"):
+    images = image_folder(path)
+    if label_folder(images) != images or files(path, ".data", ".names"):
         return True
     if any(starts_with(file, rb"(?m)^\W*names\W") for file in files(path, ".yaml", ".yml")):
         return True
@@ -61,12 +64,12 @@ def read_dataset(path: Path) -> Dataset:
 
 def _chosen_split(path: Path) -> tuple[Settings, Sequence[Path]]:
     """The settings, and the image folders and list files that `path` stands for."""
-    place = path.resolve()
+    place = settled(path)
     if place.parent.is_file():
         settings = read_settings(place.parent)
-        if place.name not in (splits := settings.splits()):
+        if place.name not in settings.splits():
             raise InputError(f"{path.parent}: has no split {path.name!r} on disk")
-        return settings, splits[place.name]
+        return settings, settings.whole_split(place.name)
     is_settings = place.is_file() and not _is_list(place)
     file = place if is_settings else settings_file(place if place.is_dir() else place.parent)
     if file is None:
@@ -74,28 +77,23 @@ def _chosen_split(path: Path) -> tuple[Settings, Sequence[Path]]:
     settings = read_settings(file)
     if _is_list(place):
         return settings, [place]
-    images = _image_folder(file.parent if is_settings else place)
-    splits = settings.splits() if images == _image_folder(file.parent) else {}
-    if splits and len(names := settings.distinct_splits()) > 1:
+    images = image_folder(file.parent if is_settings else place)
+    splits = settings.splits() if images == image_folder(file.parent) else {}
+    if not splits:
+        return settings, [images]
+    if len(names := settings.distinct_splits()) > 1:
         raise SeveralSplits(path, {name: file / name for name in names})
-    return settings, next(iter(splits.values()), [images])
+    # A slip in the path of the training images must not put the test images in their place.
+    if lost := [key for key in settings.stated() if key.lower() == "train" and key not in splits]:
+        raise InputError(
+            f"{file}: found no {settings.entries[lost[0]]} for `{lost[0]}`; "
+            f"correct it, or name {file / names[0]} to read that split"
+        )
+    return settings, settings.whole_split(names[0])
 
 
 def _is_list(path: Path) -> bool:
     return path.suffix.lower() == ".txt" and starts_with(path, _IMAGE_LINE)
-
-
-def _image_folder(path: Path) -> Path:
-    folder = find(path.resolve(), "images")
-    return folder if folder.is_dir() else path.resolve()
-
-
-def _label_folder(images: Path) -> Path:
-    """labels/ for images/, labels/val for images/val, and so on. Darknet's lie with the images."""
-    for top in (images, *images.parents[:2]):
-        if top.name.lower() in ("images", "jpegimages") and find(top.parent, "labels").is_dir():
-            return find(top.parent, "labels") / images.relative_to(top)
-    return images
 
 
 def _read_split(source: Path, settings: Settings) -> Iterator[Video]:
@@ -105,25 +103,32 @@ def _read_split(source: Path, settings: Settings) -> Iterator[Video]:
         images = _listed_images(source, settings)
     else:
         images = files(source, *IMAGE_SUFFIXES)
-        labels = _label_folder(source)
+        labels = label_folder(source)
         if labels == source and not files(source, ".txt") and (images or not subfolders(source)):
             if images:
                 raise InputError(f"{source}: found no labels for its images. Expected {LAYOUT}")
             return
         _require_images(source)
         for folder in subfolders(source) if labels != source else ():
-            yield from _videos_in(folder, settings)
-        for folder in subfolders(labels):
-            if not (source / folder.name).is_dir():
-                raise InputError(f"{folder}: {source} has no folder of that name")
+            yield from _videos_under(folder, settings)
     pictures, has_file = _pictures(images, settings)
     yield from (_marked(video, has_file) for video in as_videos(pictures))
 
 
-def _videos_in(folder: Path, settings: Settings) -> list[Video]:
-    if not (images := files(folder, *IMAGE_SUFFIXES)):
+def _videos_under(folder: Path, settings: Settings) -> Iterator[Video]:
+    images, inner = files(folder, *IMAGE_SUFFIXES), subfolders(folder)
+    if not images and not inner:
         raise InputError(f"{folder}: the folder holds no images")
     _require_images(folder)
+    if images:
+        yield from _videos_of(folder, images, settings)
+    for part in inner:
+        # Among frames, a folder without labels holds something else, such as thumbnails.
+        if not images or find(label_folder(folder), part.name).is_dir():
+            yield from _videos_under(part, settings)
+
+
+def _videos_of(folder: Path, images: list[Path], settings: Settings) -> list[Video]:
     pictures, has_file = _pictures(images, settings)
     if len(images) > _TOO_FEW_TO_TELL:
         return [_marked(video, has_file) for video in as_videos(pictures)]
@@ -142,12 +147,13 @@ def _marked(video: Video, has_file: set[Path]) -> Video:
 
 def _listed_images(path: Path, settings: Settings) -> list[Path]:
     images, lost = [], []
+    has_labels, settled_once = cache(_label_files), cache(settled)
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if name := line.strip():
-            image = (path.parent / name.replace("\\", "/")).absolute()
+            image = find(path.parent, name.replace("\\", "/")).absolute()
             # A list may point anywhere, but only at pictures that someone has labelled.
-            if isfile(image) and (stays_near(image, path) or _label_files(image.parent)):
-                images.append(image.parent.resolve() / image.name)
+            if isfile(image) and (stays_near(image, path) or has_labels(image.parent)):
+                images.append(settled_once(image.parent) / image.name)
             elif (moved := locate(name, [path.parent, settings.file.parent])) and isfile(moved):
                 images.append(moved)
             else:
@@ -158,8 +164,9 @@ def _listed_images(path: Path, settings: Settings) -> list[Path]:
 
 
 def _label_files(images: Path) -> dict[str, Path]:
-    texts = files(_label_folder(images), ".txt")
-    return by_video_name(path for path in texts if path.name.lower() not in _NOT_LABELS)
+    texts = files(label_folder(images), ".txt")
+    named = by_video_name(path for path in texts if path.name.lower() not in _NOT_LABELS)
+    return spelled_like(named, {image.stem for image in files(images, *IMAGE_SUFFIXES)})
 
 
 def _require_images(folder: Path) -> None:
@@ -167,6 +174,9 @@ def _require_images(folder: Path) -> None:
     for stem, label_file in _label_files(folder).items():
         if stem not in stems and not _is_list(label_file):
             raise InputError(f"{label_file}: {folder} has no image of that name")
+    for labels in subfolders(label_folder(folder)):
+        if not find(folder, labels.name).is_dir():
+            raise InputError(f"{labels}: {folder} has no folder of that name")
 
 
 def _pictures(images: Sequence[Path], settings: Settings) -> tuple[list[Picture], set[Path]]:

@@ -9,6 +9,7 @@ from ...errors import InputError
 from ...limits import MAX_SETTINGS_BYTES
 from ..parsing.folders import SPLITS, files, find, locate
 from ..parsing.text import checked_class_names, read_class_names, read_text
+from .yolo_folders import settled
 
 SETTINGS_SUFFIXES = (".yaml", ".yml", ".data", ".names")
 NAME_LISTS = ("classes.txt", "_darknet.labels")
@@ -23,28 +24,45 @@ class Settings(NamedTuple):
         """Of splits with the same images, the first."""
         first: dict[tuple[Path, ...], str] = {}
         for name, sources in self.splits().items():
-            first.setdefault(sources, name)
+            first.setdefault(tuple(source.resolve() for source in sources), name)
         return list(first.values())
+
+    def stated(self) -> dict[str, list[Any]]:
+        """The folders and list files of each split, as the settings give them."""
+        return {
+            key: value if isinstance(value, list) else [value]
+            for key, value in self.entries.items()
+            # CVAT names a split as the user did.
+            if value and (key.lower() in SPLITS or (key != "names" and str(value).endswith(".txt")))
+        }
 
     def splits(self) -> dict[str, tuple[Path, ...]]:
         """Each split that is on disk, as its folders and list files."""
-        here = self.file.parent
-        stated = self.entries.get("path")
-        roots = [here / stated, here] if isinstance(stated, str) else [here]
-        if isinstance(stated, str) and not isdir(roots[0]):  # Ultralytics' own datasets/ folder
-            roots[0] = locate(stated, [here, here / "datasets", here.parent / "datasets"]) or here
+        here, roots = self.file.parent, self._roots()
         found: dict[str, tuple[Path, ...]] = {}
-        for key, value in self.entries.items():
-            # CVAT names a split as the user did.
-            if key.lower() in SPLITS or (key != "names" and str(value).endswith(".txt")):
-                names = value if isinstance(value, list) else [value]
-                if sources := tuple(filter(None, (_place(name, roots) for name in names))):
-                    found[key] = sources
+        for key, names in self.stated().items():
+            if sources := tuple(filter(None, (_place(name, roots) for name in names))):
+                found[key] = sources
         for split in () if found else SPLITS:
             usual = (here / "images" / split, here / split / "images")
             if folder := next(filter(Path.is_dir, usual), None):
                 found[split] = (folder,)
         return found
+
+    def whole_split(self, key: str) -> tuple[Path, ...]:
+        names, roots = self.stated().get(key, []), self._roots()
+        if 0 < len(lost := [name for name in names if not _place(name, roots)]) < len(names):
+            raise InputError(f"{self.file}: found no {lost[0]} for `{key}`")
+        return self.splits()[key]
+
+    def _roots(self) -> list[Path]:
+        here = self.file.parent
+        if not isinstance(stated := self.entries.get("path"), str):
+            return [here]
+        if isdir(here / stated):
+            return [here / stated, here]
+        usual = [here, here / "datasets", here.parent / "datasets"]  # Ultralytics' own folder
+        return [locate(stated, usual) or here, here]
 
 
 def settings_file(folder: Path) -> Path | None:
@@ -96,4 +114,4 @@ def _place(name: Any, roots: list[Path]) -> Path | None:
     place = inner or next((root / name for root in roots if exists(root / name)), None)
     if (place := place or locate(name, roots)) is None:
         return None
-    return find(place, "images").resolve() if isdir(find(place, "images")) else place.resolve()
+    return settled(find(place, "images") if isdir(find(place, "images")) else place)

@@ -5,7 +5,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from os.path import isfile
 from pathlib import Path
@@ -18,6 +18,7 @@ _INNER_FOLDERS = ("annotations", "gt", "videos")
 MAX_MEMBERS = 2_000_000
 MAX_GROWTH = 200  # label text shrinks by less, and images hardly at all
 _ALWAYS_FINE = 64 << 20  # bytes
+_UTF8_FLAG = 0x800
 
 
 def archive_of(path: Path) -> Path | None:
@@ -57,12 +58,13 @@ def _unpack(archive: Path, changed_at: int) -> tuple[tempfile.TemporaryDirectory
     base = Path(scratch.name).resolve()
     try:
         with zipfile.ZipFile(archive) as opened:
-            _check_size(archive, opened.infolist(), base)
+            _check_size(archive, members := opened.infolist(), base)
+            _mend_names(members)
             wrapper = _wrapping_folder(opened.namelist())
             top = base / (wrapper or (archive.name if archive.stem == "videos" else archive.stem))
             top.mkdir()
             folder = base if wrapper else top
-            opened.extractall(folder)  # it keeps every member inside, and makes no links
+            opened.extractall(folder, members)  # it keeps them all inside, and makes no links
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:  # last: a password
         raise InputError(f"{archive}: not a readable zip archive: {error}") from error
     # An export without frames needs its video, which readers look for in ../videos.
@@ -70,6 +72,14 @@ def _unpack(archive: Path, changed_at: int) -> tuple[tempfile.TemporaryDirectory
     for video in files(archive.parent, *VIDEO_SUFFIXES):
         (base / "videos" / video.name).symlink_to(video)
     return scratch, folder, top
+
+
+def _mend_names(members: list[zipfile.ZipInfo]) -> None:
+    """macOS writes UTF-8 names without the flag that says so."""
+    for member in members:
+        if not member.flag_bits & _UTF8_FLAG:
+            with suppress(UnicodeError):
+                member.filename = member.filename.encode("cp437").decode()
 
 
 def _wrapping_folder(members: list[str]) -> str | None:

@@ -1,13 +1,17 @@
-"""Finding a dataset's files, in any letter case, and naming its videos."""
+"""Finding a dataset's files, however their names are spelled, and naming its videos."""
 
+import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
+from itertools import chain, starmap
 from os.path import abspath, exists, isdir
 from pathlib import Path, PurePosixPath
+from typing import TypeVar
 
 from ...errors import InputError
-from ...names import unique_names
+from ...names import folded, unique_names
 from ...structures import Video
 from ...video.frame_files import (
     IMAGE_SUFFIXES,
@@ -20,6 +24,7 @@ from ...video.frame_files import (
 from ...video.frames import FrameSource
 
 SPLITS = ("train", "val", "valid", "validation", "test")
+T = TypeVar("T")
 
 
 class SeveralSplits(InputError):
@@ -32,12 +37,31 @@ class SeveralSplits(InputError):
 
 
 def find(folder: Path, *parts: str) -> Path:
-    """`folder` joined with `parts`, spelled as on disk if it is there in another letter case."""
-    for part in parts:
-        exact = folder / part
-        others = folder.iterdir() if not exists(exact) and isdir(folder) else ()
-        folder = next((path for path in others if path.name.lower() == part.lower()), exact)
+    """`folder` joined with `parts`, spelled as on disk.
+
+    Labels made on macOS or Windows may differ from it in letter case, or in how accents are stored.
+    """
+    if exists(exact := folder.joinpath(*parts)):
+        return exact
+    for part in Path(*parts).parts:
+        if not exists(folder / part) and isdir(folder) and os.access(folder, os.R_OK):
+            part = _spellings(abspath(folder), folder.stat().st_mtime_ns).get(folded(part), part)
+        folder = folder / part
     return folder
+
+
+@lru_cache(maxsize=64)  # or each image that is sought would list the whole folder again
+def _spellings(folder: str, changed_at: int) -> dict[str, str]:
+    return {folded(name): name for name in os.listdir(folder)}
+
+
+def spelled_like(named: Mapping[str, T], names: Collection[str]) -> dict[str, T]:
+    """`named`, with each key that is only another spelling of one of `names` replaced by it."""
+    free = {folded(name): name for name in names if name not in named}
+    return {
+        name if name in names else free.pop(folded(name), name): value
+        for name, value in named.items()
+    }
 
 
 def stays_near(path: Path, label_file: Path) -> bool:
@@ -52,8 +76,9 @@ def stays_near(path: Path, label_file: Path) -> bool:
 def locate(name: str, roots: Sequence[Path]) -> Path | None:
     """What a path from another machine or folder means here: its longest ending under a root."""
     parts = [part for part in re.split(r"[/\\]", name) if part not in ("", ".", "..")]
-    endings = ("/".join(parts[start:]) for start in range(len(parts)))
-    return next((root / end for end in endings for root in roots if exists(root / end)), None)
+    places = [(root, "/".join(parts[start:])) for start in range(len(parts)) for root in roots]
+    exact, respelled = (root / end for root, end in places), starmap(find, places)
+    return next(filter(exists, chain(exact, respelled)), None)
 
 
 def footage_near(folder: Path) -> list[Path]:
@@ -105,6 +130,7 @@ def annotated_videos(root: Path, media: str) -> Iterator[tuple[str, Path, FrameS
     for stack in files(folder, *IMAGE_SUFFIXES):  # such as a TIFF of many pages
         if stack.stem in label_files:
             videos.setdefault(stack.stem, stack)
+    label_files = spelled_like(label_files, videos)
     for name, path in label_files.items():
         if videos and name not in videos:
             raise InputError(f"{path}: {folder} has no video or frame folder named {name!r}")

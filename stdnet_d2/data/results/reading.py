@@ -9,7 +9,7 @@ from ...video.frame_files import subfolders
 from ..class_names import match_by_number, renumbered
 from ..formats import visdrone
 from ..parsing.archives import unpacked
-from ..parsing.folders import files, find
+from ..parsing.folders import files, find, spelled_like
 from ..parsing.text import read_class_names
 from . import coco, cvat, rows, yolo
 from .notes import Note, read_note
@@ -55,7 +55,11 @@ def _joined(path: Path, dataset: Dataset | None) -> SavedResults:
             elif dataset and dataset.layout == "visdrone":
                 table = visdrone.without_unscored(table)
             tables[name], notes[name] = table, note
-    results = SavedResults(in_videos_of(dataset, tables) if dataset else tables)
+    if dataset:
+        videos = {video.name for video in dataset.videos}
+        tables, notes = spelled_like(tables, videos), spelled_like(notes, videos)
+        tables = in_videos_of(dataset, tables)
+    results = SavedResults(tables)
     if detector_classes:
         results.classes, results.detector_classes = tuple(classes), tuple(detector_classes)
     results.notes = notes = {name: note for name, note in notes.items() if name in results}

@@ -41,13 +41,22 @@ def find(folder: Path, *parts: str) -> Path:
 
     Labels made on macOS or Windows may differ from it in letter case, or in how accents are stored.
     """
-    if exists(exact := folder.joinpath(*parts)):
+    return Path(found) if (found := _on_disk(folder, *parts)) else folder.joinpath(*parts)
+
+
+def _on_disk(folder: Path, *parts: str) -> str | None:
+    """On plain text, since an export without its images asks this many times for each."""
+    if exists(exact := os.path.join(folder, *parts)):
         return exact
-    for part in Path(*parts).parts:
-        if not exists(folder / part) and isdir(folder) and os.access(folder, os.R_OK):
-            part = _spellings(abspath(folder), folder.stat().st_mtime_ns).get(folded(part), part)
-        folder = folder / part
-    return folder
+    found = os.fspath(folder)
+    for part in "/".join(filter(None, parts)).split("/"):
+        if not exists(os.path.join(found, part)):
+            try:
+                part = _spellings(abspath(found), os.stat(found).st_mtime_ns)[folded(part)]
+            except (KeyError, OSError, ValueError):
+                return None
+        found = os.path.join(found, part)
+    return found
 
 
 @lru_cache(maxsize=64)  # or each image that is sought would list the whole folder again
@@ -77,8 +86,9 @@ def locate(name: str, roots: Sequence[Path]) -> Path | None:
     """What a path from another machine or folder means here: its longest ending under a root."""
     parts = [part for part in re.split(r"[/\\]", name) if part not in ("", ".", "..")]
     places = [(root, "/".join(parts[start:])) for start in range(len(parts)) for root in roots]
-    exact, respelled = (root / end for root, end in places), starmap(find, places)
-    return next(filter(exists, chain(exact, respelled)), None)
+    exact = filter(exists, starmap(os.path.join, places))
+    found = next(chain(exact, filter(None, starmap(_on_disk, places))), None)
+    return Path(found) if found else None
 
 
 def footage_near(folder: Path) -> list[Path]:

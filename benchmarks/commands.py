@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -56,24 +57,28 @@ def write_inputs() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="stdnet_st_lite")
-    model = parser.parse_args().model
+    parser.add_argument("--only", default="", help="a regular expression for the rows to time")
+    args = parser.parse_args()
     os.environ["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parent), *sys.path])
     SCRATCH.mkdir(parents=True, exist_ok=True)
     if not (SCRATCH / "image.jpg").is_file():
         timed("-c", "import commands; commands.write_inputs()")
     found, rows = SCRATCH / "found", []
+    command = "-m", "stdnet_d2", "detect", "--model", args.model, "--output", found
 
     def row(name: str, *arguments: object) -> None:
+        if not re.search(args.only, name):
+            return
         seconds, memory = timed(*arguments)
         rows.append([name, f"{seconds:.2f}", f"{memory:.0f}"])
         print(*rows[-1], sep="  ", flush=True)
 
     def detect(name: str, *inputs: object) -> None:
         shutil.rmtree(found, ignore_errors=True)  # or it would skip what is done
-        row(name, "-m", "stdnet_d2", "detect", *inputs, "--model", model, "--output", found)
+        row(name, *command, *inputs)
 
-    detect("Warming up", SCRATCH / "short.mp4")  # Numba compiles once, into its cache
-    rows.clear()
+    shutil.rmtree(found, ignore_errors=True)
+    timed(*command, SCRATCH / "short.mp4")  # Numba compiles once, into its cache
     detect("`detect`, one 720p image", SCRATCH / "image.jpg")
     row(f"YOLO26n-P2 `predict`, {YOLO_FRAMES} frames of 720p", "-c", _YOLO, SCRATCH / "short.mp4")
     detect("`detect`, the same file", SCRATCH / "short.mp4")

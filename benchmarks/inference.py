@@ -6,6 +6,7 @@ Run it on a quiet machine. The first run also exports the peer, which takes a mi
 import argparse
 import multiprocessing
 import os
+import re
 import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import yolo_forms
 from footage import footage
+from llvmlite import binding
 from tabulate import tabulate
 
 from stdnet_d2.host import prepare_process
@@ -61,6 +63,13 @@ def time_pipeline(frames: Sequence[np.ndarray], live: bool = False, **options: A
     return run(max(round(SECONDS / run(8)), len(frames)))
 
 
+def instructions() -> list[str]:
+    """Which of those that decide a network's speed this processor has."""
+    features = binding.get_host_cpu_features()
+    deciding = "avx2", "avxvnni", "avx512f", "avx512vnni", "avx512bf16", "amx-int8", "dotprod"
+    return [name for name in deciding if features.get(name)]
+
+
 def stepwise(rows: dict[str, Callable[[], Callable]]) -> dict[str, Timer]:
     return {name: partial(time_steps, make) for name, make in rows.items()}
 
@@ -73,6 +82,7 @@ def lite_groups(args: argparse.Namespace) -> Iterator[Group]:
         peers = {
             f"YOLO26n-P2, OpenVINO {precision}": partial(yolo_forms.on_openvino, size, precision)
             for precision in ("f32", "bf16", "int8")
+            if precision != "bf16" or "avx512bf16" in instructions()
         }
         peers["YOLO26n-P2, PyTorch"] = partial(yolo_forms.in_pytorch, size)
         floats = {"ours in fp32": partial(recorded, settings=["TEST.PRECISION", "fp32"])}
@@ -112,11 +122,15 @@ def main() -> None:
     parser.add_argument("--model", default="stdnet_st_lite")
     parser.add_argument("--large", action="store_true", help="time the ResNet-50 models instead")
     parser.add_argument("--stdnet-weights", help="a trained ResNet-50 STDnet-ST++ checkpoint")
+    parser.add_argument("--only", default="", help="a regular expression for the scenes to time")
     args = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = str(usable_cores())  # Ultralytics would set it to 1
     yolo_forms.SCRATCH.mkdir(parents=True, exist_ok=True)
     saved, rows = yolo_forms.SCRATCH / "frames.npy", []
     for group in large_groups(args) if args.large else lite_groups(args):
+        scene = "{}×{} ".format(*group.size) + group.scene
+        if not re.search(args.only, scene):
+            continue
         np.save(saved, footage(group.scene, group.size, group.frames))
         timers = group.peers | group.ours
         times = {name: in_fresh_process(on_saved_frames, t, saved) for name, t in timers.items()}
@@ -124,11 +138,12 @@ def main() -> None:
         fastest = min((times[name] for name in group.peers), default=None)
         for name, ms in times.items():
             ratios = [f"{other / ms:.1f}×" if other else "" for other in (first, fastest)]
-            rows.append([name, "{}×{} ".format(*group.size) + group.scene, f"{ms:.2f}", *ratios])
+            rows.append([name, scene, f"{ms:.2f}", *ratios])
             print(*rows[-1], sep="  ", flush=True)
-    saved.unlink()
+    saved.unlink(missing_ok=True)
     header = ["", "Scene", "ms a frame", "Against the first", "Against the fastest peer"]
-    print(f"\nOn {usable_cores()} cores\n{tabulate(rows, header, 'github', disable_numparse=True)}")
+    print(f"\nOn {usable_cores()} cores of a {binding.get_host_cpu_name()}, with", *instructions())
+    print(tabulate(rows, header, "github", disable_numparse=True))
 
 
 if __name__ == "__main__":

@@ -34,10 +34,11 @@ class _Compiled:
         import numba
 
         try:
-            dispatcher = numba.njit(self.py_func, cache=True, **self.targetoptions)
+            dispatcher: Any = numba.njit(self.py_func, cache=True, **self.targetoptions)
         except RuntimeError:  # neither the package nor the home folder is writable
             return numba.njit(self.py_func, **self.targetoptions)
-        plain = not (numba.config.DISABLE_JIT or self.targetoptions.get("parallel"))
+        # Under NUMBA_DISABLE_JIT the function comes back as it is.
+        plain = dispatcher is not self.py_func and not self.targetoptions.get("parallel")
         if plain and numba.__version__.startswith(_KNOWN_INSIDE):
             _load_without_compiler(dispatcher._cache)
         return dispatcher

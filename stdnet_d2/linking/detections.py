@@ -17,8 +17,9 @@ class FrameDetections(NamedTuple):
 
     @property
     def xywh(self) -> np.ndarray:
-        boxes = np.array(self.boxes, np.float64).reshape(-1, 4)
-        boxes[:, 2:] -= boxes[:, :2]
+        boxes = np.array(self.boxes, np.float64, order="C").reshape(-1, 4)
+        corners = boxes.view(complex)  # NumPy is slow on rows of two
+        corners[:, 1] -= corners[:, 0]
         return boxes
 
     def region_of_each(self) -> np.ndarray:

@@ -15,7 +15,7 @@ from .video import LinkedFrames, TubeletVideoLinker, VideoLinker
 
 USUAL_FPS = 30.0
 _GAPS_THAT_SHOW_A_STRIDE = 4
-_REVISION = 1.3  # live, the threshold is found anew whenever the video has grown by this factor
+_REVISION = 2.0  # live, the threshold is found anew whenever the video has grown by this factor
 
 
 def track_table(

@@ -8,6 +8,7 @@ from stdnet_d2.jit import kernel
 from stdnet_d2.linking.threshold import own_threshold
 from stdnet_d2.linking.tracks import smoothing
 from stdnet_d2.linking.tracks.assignment import CHOICES, ITEM, LEAST_RAISE, OFFER, auction, offer
+from stdnet_d2.linking.tracks.naming import Votes
 from stdnet_d2.linking.tracks.paths import Paths
 from stdnet_d2.linking.tracks.settings import Settings
 from stdnet_d2.linking.tracks.state import BOX
@@ -75,3 +76,18 @@ def test_noise_alone_is_not_believed():
     scores = np.random.default_rng(0).exponential(0.03, 9000)
     boxes = BoxTable.of(np.arange(9000) % 300, np.ones((9000, 4)), score=scores)
     assert own_threshold([boxes]) > np.quantile(scores, 0.999)
+
+
+def test_votes_frame_by_frame_equal_those_of_the_whole_tracks():
+    rng = np.random.default_rng(0)
+    boxes = np.zeros((20, 6), BOX)
+    boxes["score"], boxes["class_id"] = rng.random((20, 6)), rng.choice([9, 2, 40], (20, 6))
+    boxes["class_id"][:3] = 9  # the others turn up later
+    votes, track, tracks = Votes().with_frame(np.full(6, -1), boxes[0]), np.arange(6), [range(6)]
+    for found in boxes[1:]:
+        origin = rng.permutation(6)
+        votes, track = votes.with_frame(origin, found), track[origin]
+        tracks.append(track)
+    whole = Votes.of(np.concatenate(tracks), 6, boxes.ravel())
+    assert votes.classes.tolist() == [2, 9, 40]
+    assert votes.sums == pytest.approx(whole.sums[track])

@@ -272,6 +272,34 @@ def test_a_track_that_travels_over_the_ground_outranks_one_that_the_camera_carri
     assert 0.55 < last.score[0] < last.score[1] and last.track.min() > 0
 
 
+def weak_scores_beside_a_sure_object(speed, odd_size, class_id=0):
+    """Of two like tracks: one as large as the sure object, and one of `odd_size`."""
+    sizes = np.array([(16, 16), (16, 16), odd_size])
+    places = ([(50 + speed * t, 50), (50, 200), (50, 400)] for t in range(60))
+    boxes = (np.hstack([p - sizes / 2, p + sizes / 2]) for p in places)
+    frames = (FrameDetections(b, [0.9, 0.3, 0.3], [0, class_id, class_id]) for b in boxes)
+    return link(frames, extras={1: {"camera": np.eye(2, 3)}})[30].score[1:]
+
+
+@pytest.mark.parametrize("odd_size", [(4, 4), (60, 60), (48, 5)])
+def test_a_weak_track_ranks_higher_for_the_shape_of_what_surely_travels(odd_size):
+    alike, odd = weak_scores_beside_a_sure_object(3, odd_size)
+    assert odd < 0.6 * alike
+    alike, odd = weak_scores_beside_a_sure_object(0, odd_size)
+    assert odd == pytest.approx(alike)
+    alike, odd = weak_scores_beside_a_sure_object(3, odd_size, class_id=1)
+    assert odd == pytest.approx(alike)
+
+
+def test_a_serve_that_begins_out_of_sight_keeps_its_id():
+    """The repeated frame after the gap makes the shuttlecock seem to stand."""
+    held = [frame((690 - t, 400), 12) for t in range(13)]
+    flight = [frame((640, y), 12) for y in (265, 265, 180, 90, 40, 10)]
+    falling = [frame((550, 20 + 15 * t), 12) for t in range(30)]
+    tables = link(held + [frame()] * 4 + flight + [frame()] * 40 + falling)
+    assert ids_in(tables) == {1} and tables[0].track[0] == tables[-1].track[0]
+
+
 @both_ways
 def test_smoothing_removes_jitter_and_keeps_up_with_growth(live):
     rng = np.random.default_rng(0)

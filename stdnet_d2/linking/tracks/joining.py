@@ -12,7 +12,8 @@ from .settings import Settings
 from .state import NONE, record
 
 BASELINE = 10  # detections over which an end's velocity is measured
-JOIN_GAIN = 3.5
+FADED = 0.7  # of a track's usual score; weaker boxes at its ends may be of something else
+JOIN_GAIN = 3.0
 STROKE_WEIGHT = 6.0
 SHORTNESS = 3.0  # the cost of a track of one detection
 # Standard deviations of how two pieces of one track differ.
@@ -46,7 +47,10 @@ def find_joins(
     so it is joined from before them.
     """
     paths = Paths.of(previous)
-    believed = (boxes["score"] >= settings.threshold)[paths.rows]
+    scores = boxes["score"][paths.rows]
+    weights = np.square(scores * scores) + 1e-12  # the best boxes set a track's usual score
+    usual = paths.sum(weights * scores) / paths.sum(weights)
+    believed = scores >= np.maximum(settings.threshold, FADED * usual)[paths.track]
     rows, track = paths.rows[believed], paths.track[believed]
     firsts = np.diff(track, prepend=NONE).nonzero()[0]
     lasts = np.append(firsts, len(rows))[1:] - 1

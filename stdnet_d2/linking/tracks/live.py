@@ -1,6 +1,7 @@
 """Linking from past frames alone, so that each frame's result comes at once."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..detections import FrameDetections
 from .following import Frame, follow
 from .live_ids import give_ids
 from .naming import Votes
-from .rescoring import Travel
+from .rescoring import gain_by_history, rescored, trust_in_travel
 from .settings import Settings
 from .state import GAITS, NONE, Scene
 from .tables import set_corners
@@ -80,23 +81,23 @@ class TrackLinker(Settings):
             *(float(self.threshold), self.evidence_needed, ids),
         )
         votes = tracks.votes.with_frame(origin, boxes)
-        spare = len(origin) - len(boxes)
-        corners, scores, classes = (
-            np.concatenate([column, np.zeros((spare, *column.shape[1:]), column.dtype)])
-            for column in frame.found[:3]
-        )
-        shown_ids, history = np.full(len(scores), NONE), np.zeros((3, len(scores)))
-        history[2] = 1
+        given, frames = len(frame.found.scores), tracks.frames + 1
+        most = given + len(origin) - len(boxes)
+        corners, scores = np.zeros((most, 4)), np.empty(most)
+        classes, shown_ids = np.empty(most, np.int64), np.empty(most, np.int64)
+        corners[:given], scores[:given], classes[:given] = frame.found[:3]
+        width, height = frame.size or (np.inf, np.inf)
         count = _report(
             *(scene.tracks, scene.filters, boxes, ids, votes.winners(self.unclear_class)),
-            *(float(self.threshold), self.frames_in(BRIDGE_TIME, least=1)),
-            *map(float, frame.size or (np.inf, np.inf)),
-            *(corners, scores, classes, shown_ids, history),
+            *(float(self.threshold), self.bridged_frames, trust_in_travel(self), frames),
+            *(float(width), float(height), corners, scores, classes, shown_ids),
         )
-        scores = Travel(*history).weigh(scores, tracks.frames + 1, self)
-        linked = (column[:count] for column in (corners, scores, classes, shown_ids))
-        after = Tracks(scene, ids, votes, last_id, tracks.frames + 1, frame.size)
-        return TrackedDetections(*linked), after
+        linked = corners[:count], scores[:count], classes[:count], shown_ids[:count]
+        return TrackedDetections(*linked), Tracks(scene, ids, votes, last_id, frames, frame.size)
+
+    @cached_property
+    def bridged_frames(self) -> int:
+        return self.frames_in(BRIDGE_TIME, least=1)
 
 
 @kernel
@@ -108,16 +109,20 @@ def _report(
     names: np.ndarray,
     threshold: float,
     bridged: int,
+    trust: float,
+    frames: int,
     width: float,
     height: float,
     corners: np.ndarray,
     scores: np.ndarray,
     classes: np.ndarray,
     shown_ids: np.ndarray,
-    history: np.ndarray,
 ) -> int:
-    """Revise the detections in the last five arrays, and add boxes in gaps. Returns the count."""
+    """Revise the detections in the last four arrays, and add boxes in gaps. Returns the count."""
     count = len(scores) - len(tracks) + len(boxes)
+    for j in range(count):
+        scores[j] = rescored(scores[j], gain_by_history(0.0, 0.0, 1, trust), frames)
+        shown_ids[j] = NONE
     for i in range(len(tracks)):
         track = tracks[i]
         x, y, w, h, score = track.x, track.y, track.w, track.h, track.score
@@ -144,7 +149,7 @@ def _report(
         else:
             continue
         set_corners(corners, j, x, y, w, h, width, height)
-        scores[j], classes[j] = score, names[i]
-        history[0, j], history[1, j], history[2, j] = track.lately, track.ever, track.hits
+        gain = gain_by_history(track.lately, track.ever, track.hits, trust)
+        scores[j], classes[j] = rescored(score, gain, frames), names[i]
         shown_ids[j] = ids[i] if score >= HOLD_LEVEL * threshold else NONE
     return count

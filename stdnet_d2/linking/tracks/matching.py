@@ -13,7 +13,7 @@ from .filtering import JITTER, density
 from .state import GAITS
 
 PRIOR_GAIN = 3.3
-RESHAPING = 0.15  # the usual relative change of a side between two detections
+RESHAPING = 0.12  # the usual relative change of a side between two detections
 OTHER_CLASS = 1.0  # the cost of a box of another class
 LIKENESS = 2.0  # the gain for a region that correlates fully
 FALL, RISE = 1.5, 0.5  # how much it counts against a box to score under its track, or over it

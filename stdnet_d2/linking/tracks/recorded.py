@@ -11,8 +11,9 @@ from .following import Frame, follow
 from .gaps import fill_gaps
 from .joining import Joins, find_joins
 from .paths import Paths
-from .rescoring import Travel
+from .rescoring import Travel, gain_by_history, rescored, trust_in_travel
 from .settings import Settings
+from .shapes import gain_by_shape
 from .smoothing import smooth
 from .state import BOX, NONE, Scene
 from .steadying import move, poses_of
@@ -22,6 +23,7 @@ from .tables import Revised, tables_of
 MOST_WAITING = 1200
 MOST_BOXES = 300_000
 KEPT_BACK = 4  # one part in so many waits on, to be the others' future
+JOIN_ROUNDS = 2  # short pieces show their speed only once they are joined
 
 
 class _Held(NamedTuple):
@@ -70,15 +72,19 @@ class RecordedLinker:
         previous = boxes["previous"] - (self._scene.serial - len(boxes))
         previous[: len(self._previous)] = self._previous
         previous = previous.clip(NONE)
-        joins = find_joins(boxes, clock[frames], previous, len(self._known.ids), settings)
+        joined, rounds = previous, []
+        for _ in range(JOIN_ROUNDS):
+            rounds.append(find_joins(boxes, clock[frames], joined, len(self._known.ids), settings))
+            joined = rounds[-1].applied_to(joined)
 
-        paths = Paths.of(joins.applied_to(previous))
+        paths = Paths.of(joined)
         path, at = boxes.take(paths.rows), frames[paths.rows]
         travel, is_due = Travel.along(path, paths, settings), (at >= self._final) & (at < stop)
         known, shown = identify(path, paths, is_due, self._known, self.last_id, settings)
         self.last_id, path["class_id"] = known.ids.max(initial=self.last_id), known.names
         smooth(path, clock[at], paths, settings)
-        path["score"] = travel.weigh(path["score"], len(held), settings)
+        gains, untracked_gain = _gains(path, paths, travel, settings)
+        path["score"] = rescored.py_func(path["score"], gains, len(held))
         filled = fill_gaps(path, at, paths, clock)
         move(path, at, poses)
         move(filled.boxes, filled.frames, poses)
@@ -86,7 +92,7 @@ class RecordedLinker:
         indices, found = [f.number for f in held], [f.found for f in held]
         tables = tables_of(
             *(indices, found, held[0].size),
-            lambda scores: Travel().weigh(scores, len(held), settings),
+            lambda scores: rescored.py_func(scores, untracked_gain, len(held)),
             Revised(path, at, shown),
             Revised(filled.boxes, filled.frames, around_gaps),
         )
@@ -98,8 +104,21 @@ class RecordedLinker:
         place = np.empty_like(paths.rows)
         place[paths.rows] = np.arange(len(place))
         self._known = Identities(*(column[place[first:last]] for column in known))
-        final_joins = Joins(*(rows[joins.tails < last] for rows in joins))
-        self._previous = final_joins.applied_to(previous)[first:] - first
+        for joins in rounds:
+            previous = Joins(*(rows[joins.tails < last] for rows in joins)).applied_to(previous)
+        self._previous = previous[first:] - first
         self._held, self._final = held[dropped:], stop - dropped
         self._waiting_boxes = sum(len(frame.found.scores) for frame in held[stop:])
         return released
+
+
+def _gains(
+    path: np.ndarray, paths: Paths, travel: Travel, settings: Settings
+) -> tuple[np.ndarray, float]:
+    """For each box on a track, and for those that are too faint to start one."""
+    trust = trust_in_travel(settings)
+    by_shape = trust * gain_by_shape(path, paths, travel.lately, settings.threshold)
+    by_history = gain_by_history.py_func
+    return by_shape + by_history(*travel, trust), by_shape.min(initial=0) + by_history(
+        0, 0, 1, trust
+    )

@@ -1,15 +1,16 @@
 """Weighing a score by its track's history. False alarms mostly flash up, or stay in one place."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...jit import inner
 from .paths import Paths
 from .settings import Settings
 
 # In the log of the odds: the difference between a track that travels and one that never moves.
 TRAVEL_WEIGHT = 1.3
-UNSURE_SHARE = 0.25  # of that, where the camera's motion is only guessed
+UNSURE_SHARE = 0.25  # of that, and of what shapes say, where the camera's motion is only guessed
 NEUTRAL_TRAVEL = 0.3  # the share of full travel that leaves a score as it is
 FLASH_DOUBT = 0.4  # against a track of one detection
 HALF_TRAVEL = 0.8  # sides
@@ -17,11 +18,11 @@ TRAVEL_SPAN = 1.0  # s to either side
 
 
 class Travel(NamedTuple):
-    """Of the track of each box. The default is that of a box without one."""
+    """Of the track of each box."""
 
-    lately: np.ndarray | float = 0.0  # how far it went over the ground, in sides
-    ever: np.ndarray | float = 0.0
-    hits: np.ndarray | float = 1.0
+    lately: np.ndarray  # how far it went over the ground, in sides
+    ever: np.ndarray
+    hits: np.ndarray
 
     @classmethod
     def along(cls, boxes: np.ndarray, paths: Paths, settings: Settings) -> "Travel":
@@ -36,10 +37,23 @@ class Travel(NamedTuple):
         ever = np.repeat(np.hypot(*extents), lengths)
         return cls(lately / side, ever / side, np.repeat(lengths, lengths))
 
-    def weigh(self, scores: np.ndarray, frames: int, settings: Settings) -> np.ndarray:
-        """After so many `frames`; the first has no history to go by, and keeps its scores."""
-        lately, ever, hits = self
-        travel = (lately / (lately + HALF_TRAVEL) + ever / (ever + HALF_TRAVEL)) / 2
-        weight = TRAVEL_WEIGHT * (1.0 if settings.knows_camera else UNSURE_SHARE)
-        odds = np.exp((weight * (travel - NEUTRAL_TRAVEL) - FLASH_DOUBT / hits) * (1 - 1 / frames))
-        return scores * odds / (1 + scores * (odds - 1))
+
+def trust_in_travel(settings: Settings) -> float:
+    return 1.0 if settings.knows_camera else UNSURE_SHARE
+
+
+# The `py_func` of these two takes arrays as well.
+
+
+@inner
+def gain_by_history(lately: Any, ever: Any, hits: Any, trust: float) -> Any:
+    """In the log of the odds."""
+    travel = (lately / (lately + HALF_TRAVEL) + ever / (ever + HALF_TRAVEL)) / 2
+    return trust * TRAVEL_WEIGHT * (travel - NEUTRAL_TRAVEL) - FLASH_DOUBT / hits
+
+
+@inner
+def rescored(score: Any, gain: Any, frames: int) -> Any:
+    """After so many `frames`; the first has no history to go by, and keeps its scores."""
+    odds = np.exp(gain * (1 - 1 / frames))
+    return score * odds / (1 + score * (odds - 1))

@@ -33,7 +33,7 @@ class Settings:
     def longest_gap(self) -> int:
         return self.frames_in(LONGEST_GAP, least=20)
 
-    @property
+    @cached_property
     def evidence_needed(self) -> float:
         """For a track to be confirmed."""
         return min(LEAST_EVIDENCE + MORE_AT_30_FPS * min(self.fps / 30, 1), self.most_evidence)

@@ -30,6 +30,33 @@ def clips(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def flights(tmp_path_factory):
+    """`train` and `val` clips of a glider and a flapper, which no single frame tells apart."""
+    import cv2
+    import numpy as np
+
+    from stdnet_d2.video.video_writer import video_writer
+
+    root, rng = tmp_path_factory.mktemp("flights"), np.random.default_rng(0)
+    for split, count in ("train", 4), ("val", 2):
+        (root / split / "annotations").mkdir(parents=True)
+        (root / split / "labels.txt").write_text("glider\nflapper\n")
+        for clip in range(count):
+            rows, starts, pace = [], rng.uniform(10, 20, 2), rng.uniform(0.8, 1.4, 2)
+            phases, lanes = rng.uniform(0, 6, 2), rng.permutation([20, 44])
+            with video_writer(root / split / f"videos/{clip}.mp4", (96, 64), 30) as write:
+                for n in range(40):
+                    fine = np.full((64 * 4, 96 * 4, 3), 50, np.uint8)
+                    for kind, (x, y) in enumerate(zip(starts + n * pace, lanes, strict=True)):
+                        height = 4 + 2 * np.sin(phases[kind] + 1.3 * n * kind)
+                        cv2.ellipse(fine, ((4 * x, 4.0 * y), (28, 4 * height), 0), (220,) * 3, -1)
+                        rows.append(f"{n + 1},-1,{x - 5:.1f},{y - 4},10,8,1,{kind + 1},1\n")
+                    write(cv2.resize(fine, (96, 64), interpolation=cv2.INTER_AREA))
+            (root / split / f"annotations/{clip}.txt").write_text("".join(rows))
+    return root
+
+
+@pytest.fixture(scope="session")
 def train(clips):
     """Run the train command on the generated clips."""
     from stdnet_d2.cli import main

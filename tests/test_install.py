@@ -98,7 +98,7 @@ def test_the_core_packages_import_neither_torch_nor_detectron2():
         "ops",
         "engine",
     }
-    core = "video", "data", "linking", "evaluation", "reports", "inference"
+    core = "video", "data", "linking", "naming", "evaluation", "reports", "inference"
     found = set()
     for path in [
         *package.glob("*.py"),

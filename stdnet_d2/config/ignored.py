@@ -50,7 +50,10 @@ _READ_ELSEWHERE = {
 # Keys that are read later, or always, so reading tells nothing. They count with this setting.
 _NEEDS = {
     r"(INPUT|MODEL)\.DENSE\..*": ("MODEL.META_ARCHITECTURE", "STDnetDense"),
-    r"MODEL\.LINKING\.UNCLEAR_CLASS": ("MODEL.LINKING.METHOD", "tracks"),
+    r"MODEL\.LINKING\.(UNCLEAR_CLASS|NAMER)|SOLVER\.NAMER_FRAMES": (
+        "MODEL.LINKING.METHOD",
+        "tracks",
+    ),
     r"MODEL\.LINKING\.(LENGTH|AFFINITY_WEIGHT|STEADY_DEVIATION|CONFIDENCE_VAR.*|SUPPRESSION)": (
         "MODEL.LINKING.METHOD",
         "tubelets",

@@ -73,6 +73,8 @@ def _add_shared_keys(cfg: CfgNode) -> None:
 
     # Train for this long. MAX_ITER then only shapes the schedule, which is stretched to fit.
     cfg.SOLVER.MAX_MINUTES = 0.0
+    # Learn MODEL.LINKING.NAMER from up to so many labelled frames.
+    cfg.SOLVER.NAMER_FRAMES = 0
     cfg.SOLVER.OPTIMIZER = "SGD"  # or AdamW, or Muon
     # Without SGD, [part of a weight's name, its share of BASE_LR] pairs. The first match holds.
     cfg.SOLVER.LR_FACTORS = []

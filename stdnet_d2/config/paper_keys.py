@@ -47,6 +47,8 @@ def add_linking_keys(cfg: CfgNode) -> None:
     linking.METHOD = "tubelets"
     # With several classes, the name for tracks that are none of them clearly; "" names all.
     linking.UNCLEAR_CLASS = ""
+    # What names tracks by look and movement. Training fills it in; [] leaves it to the detector.
+    linking.NAMER = []
     # The columns of Table 1: Eq. 6, Eq. 1 ("iou") or Eq. 4, and dummy nodes.
     linking.CONFIDENCE_VARIABILITY = True
     linking.AFFINITY = "iou"

@@ -8,6 +8,7 @@ from ..config.loading import chosen_keys
 from ..config.paper_keys import REGION_MODELS
 from ..data.anchors import fit_anchors
 from ..errors import InputError
+from ..naming.learning import learn_namer
 from ..structures import BoxTable, Dataset
 from .object_sizes import some_videos, warn_of_large_objects
 
@@ -15,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 
 def fit_config(cfg: CfgNode, dataset: Dataset) -> CfgNode:
-    """A copy of `cfg` with the dataset's classes, frame size and fitted anchors."""
+    """A copy of `cfg` with the dataset's classes, frame size, and fitted anchors and namer."""
     stated, found = cfg.MODEL.ROI_HEADS.NUM_CLASSES, len(dataset.classes)
     if "MODEL.ROI_HEADS.NUM_CLASSES" in chosen_keys(cfg) and stated != found:
         raise InputError(
@@ -23,6 +24,10 @@ def fit_config(cfg: CfgNode, dataset: Dataset) -> CfgNode:
         )
     cfg = cfg.clone()
     cfg.defrost()
+    if cfg.SOLVER.NAMER_FRAMES:
+        cfg.MODEL.LINKING.NAMER = learn_namer(dataset, cfg.SOLVER.NAMER_FRAMES)
+    elif tuple(cfg.DATASETS.CLASSES) != dataset.classes:
+        cfg.MODEL.LINKING.NAMER = []
     cfg.DATASETS.CLASSES = list(dataset.classes)
     cfg.MODEL.ROI_HEADS.NUM_CLASSES = cfg.MODEL.RETINANET.NUM_CLASSES = len(dataset.classes)
     # In a shortened run, a full warm-up would hold the learning rate near zero to the end.

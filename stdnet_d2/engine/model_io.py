@@ -58,12 +58,14 @@ class OutputReader:
             instances.pred_classes.numpy(),
             instances.pred_regions.numpy() if self.correlate else None,
         )
+        found = Found(frame, detections).measured()
         if not self.correlate:
-            return Found(frame, detections)
+            return found
         before, self._regions = self._regions, output["regions"]
         if before is None:
-            return Found(frame, detections)
-        return Found(frame, detections, correlate_regions(before, output["regions"]).cpu().numpy())
+            return found
+        correlation = correlate_regions(before, output["regions"]).cpu().numpy()
+        return found._replace(correlation=correlation)
 
 
 def as_instances(boxes: BoxTable, size: tuple[int, int], with_ids: bool = False) -> Instances:

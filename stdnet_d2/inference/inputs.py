@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import groupby
 
+import cv2
 import numpy as np
 
 from ..data.motion import MotionHistory
@@ -35,8 +36,13 @@ def prepare(
         found = detector(_with_channels(images, settings, live=True), live=True)
         return (frame.detections.scores for frame in found)
 
+    def described(number: int, image: np.ndarray) -> Frame:
+        size = frame_size(image)
+        grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if settings.uses_namer else None
+        return Frame(number, size, image if keep_images else None, grey=grey)
+
     images = (
-        (Frame(number, frame_size(image), image if keep_images else None), image)
+        (described(number, image), image)
         for number, image in (numbered_frames if live else _read_ahead(numbered_frames))
     )
     scaled = at_model_scale(images, settings, trial if detector else None, live, name)

@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..linking import TubeletLinker, TubeletVideoLinker, VideoLinker
+from ..naming.namer import Namer
+from ..naming.track_names import TrackNames
 from ..structures import SAVED_DECIMALS, BoxTable
 from .records import Found, Frame, FrameResult
 from .settings import Settings
@@ -20,20 +22,29 @@ class Linker:
     def __init__(self, settings: Settings, fps: float, live: bool) -> None:
         self._linker = _build(settings, fps, live) if settings.link else None
         self._waiting: deque[Frame] = deque()
+        self._names = None
+        if settings.uses_namer:
+            self._names = TrackNames(
+                Namer.of_numbers(settings.namer), fps, live, _unclear(settings)
+            )
 
     def push(self, found: Found) -> list[FrameResult]:
-        frame, detections, correlation = found
+        frame, detections, correlation, blobs = found
         self._waiting.append(frame)
         if self._linker is None:
             return self._results([(frame.number, detections.as_table(frame.number))])
-        return self._results(
-            self._linker.push(
-                frame.number, detections, frame.size, frame.camera, frame.cut, correlation
-            )
+        linked = self._linker.push(
+            frame.number, detections, frame.size, frame.camera, frame.cut, correlation
         )
+        if blobs is None:  # as from a loader that is not ours
+            self._names = None
+        elif self._names:
+            linked = self._names.push(blobs, linked)
+        return self._results(linked)
 
     def finish(self) -> list[FrameResult]:
-        return self._results(self._linker.finish() if self._linker else [])
+        linked = self._linker.finish() if self._linker else []
+        return self._results(self._names.finish(linked) if self._names else linked)
 
     def _results(self, linked: list[tuple[int, BoxTable]]) -> list[FrameResult]:
         frames = [self._waiting.popleft() for _ in linked]
@@ -46,10 +57,7 @@ class Linker:
 def _build(settings: Settings, fps: float, live: bool) -> VideoLinker | TubeletVideoLinker:
     per_class = not (settings.classes_compete and settings.architecture in _ONE_BOX_AN_OBJECT)
     if settings.link_method == "tracks":
-        unclear = None
-        if settings.names_unclear_tracks:
-            unclear = settings.result_classes.index(settings.unclear_class)
-        return VideoLinker(settings.threshold, fps, live, per_class, unclear)
+        return VideoLinker(settings.threshold, fps, live, per_class, _unclear(settings))
     tubelets = TubeletLinker(
         length=settings.tubelet_length,
         affinity_weight=settings.affinity_weight,
@@ -58,6 +66,11 @@ def _build(settings: Settings, fps: float, live: bool) -> VideoLinker | TubeletV
         per_class=per_class,
     )
     return TubeletVideoLinker(tubelets)
+
+
+def _unclear(settings: Settings) -> int | None:
+    named = settings.names_unclear_tracks
+    return settings.result_classes.index(settings.unclear_class) if named else None
 
 
 def _as_saved(boxes: BoxTable) -> BoxTable:

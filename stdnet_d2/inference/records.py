@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ..linking import FrameDetections
+from ..naming.blobs import blobs_in
 from ..structures import BoxTable
 
 
@@ -17,12 +18,21 @@ class Frame(NamedTuple):
     image: np.ndarray | None = None  # only for a caller who wants it back
     camera: np.ndarray | None = None  # (2, 3) from the previous frame's pixels to this one's
     cut: bool = False
+    grey: np.ndarray | None = None  # only for a namer, until the boxes are measured
 
 
 class Found(NamedTuple):
     frame: Frame
     detections: FrameDetections
     correlation: np.ndarray | None = None  # ρ between the previous frame's regions and this one's
+    blobs: np.ndarray | None = None  # what a namer needs of each box
+
+    def measured(self) -> "Found":
+        """With blobs in place of the frame's grey pixels, if it has those."""
+        if self.frame.grey is None:
+            return self
+        blobs = blobs_in(self.frame.grey, self.detections.boxes)
+        return self._replace(frame=self.frame._replace(grey=None), blobs=blobs)
 
 
 class Prepared(NamedTuple):
@@ -38,7 +48,7 @@ class Prepared(NamedTuple):
         if self.size != self.frame.size:
             to_source = np.divide(self.frame.size * 2, self.size * 2, dtype=np.float32)
             detections = detections._replace(boxes=detections.boxes * to_source)
-        return Found(self.frame, detections)
+        return Found(self.frame, detections).measured()
 
 
 class FrameResult(NamedTuple):

@@ -9,6 +9,7 @@ from functools import reduce
 from typing import Any
 
 from ..errors import InputError
+from ..naming.namer import Namer
 
 _MAX_LAG = 1000  # that many frames are held in memory
 MAX_SCALE = 8
@@ -29,6 +30,10 @@ def _between(low: float, high: float) -> Any:
 
 def _whole_numbers(high: float) -> Any:
     return lambda values: all(type(value) is int and 0 < value <= high for value in values)
+
+
+def _moderate_numbers(values: tuple[Any, ...]) -> bool:
+    return all(type(value) in (int, float) and abs(value) < 1e6 for value in values)
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,7 @@ class Settings:
     link_method: str = _key("MODEL.LINKING.METHOD", "tracks", valid=_one_of("tracks", "tubelets"))
     affinity: str = _key("MODEL.LINKING.AFFINITY", "iou", valid=_one_of("iou", "correlation"))
     unclear_class: str = _key("MODEL.LINKING.UNCLEAR_CLASS", "")
+    namer: tuple[float, ...] = _key("MODEL.LINKING.NAMER", (), valid=_moderate_numbers)
     tubelet_length: int = _key("MODEL.LINKING.LENGTH", 4, valid=_between(1, _MAX_LAG))
     affinity_weight: float = _key("MODEL.LINKING.AFFINITY_WEIGHT", 1.0, valid=math.isfinite)
     confidence_variability: bool = _key("MODEL.LINKING.CONFIDENCE_VARIABILITY", True)
@@ -75,6 +81,10 @@ class Settings:
             raise InputError("MODEL.LINKING.SUPPRESSION needs MODEL.LINKING.AFFINITY correlation")
         if self.correlate and self.architecture not in ("STDnet", "STDnetLite"):
             raise InputError("MODEL.LINKING.AFFINITY: only STDnet has regions to correlate")
+        if self.namer and len(self.namer) != Namer.count_numbers(len(self.classes)):
+            raise InputError(
+                f"MODEL.LINKING.NAMER is not one for {len(self.classes)} classes: set it to []"
+            )
 
     @classmethod
     def of_config(cls, cfg: Any) -> "Settings":
@@ -111,6 +121,10 @@ class Settings:
     @property
     def gives_tracks(self) -> bool:
         return self.link and self.link_method == "tracks"
+
+    @property
+    def uses_namer(self) -> bool:
+        return self.gives_tracks and self.classes_compete and bool(self.namer)
 
     @property
     def result_classes(self) -> tuple[str, ...]:

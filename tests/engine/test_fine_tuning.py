@@ -21,7 +21,9 @@ from stdnet_d2.engine.detector import load_detector
 from stdnet_d2.engine.fine_tuning import choice, judge, recipe, run
 from stdnet_d2.engine.fine_tuning.hold_out import count_objects, hold_out, stretches
 from stdnet_d2.engine.fine_tuning.judge import Judge, Verdict
+from stdnet_d2.engine.fine_tuning.namer_choice import keep_best_namer
 from stdnet_d2.errors import InputError
+from stdnet_d2.evaluation import score_centres
 from stdnet_d2.inference import load_pipeline
 from stdnet_d2.structures import BoxTable, Dataset, Video
 
@@ -212,6 +214,30 @@ def test_a_ruinous_run_keeps_the_starting_weights(
     before, after = map(read_checkpoint, (fixed_weights, tmp_path / "run/model_final.pth"))
     assert after["classes"] == before["classes"]
     torch.testing.assert_close(dict(after["model"]), dict(before["model"]), atol=0, rtol=0)
+
+
+def test_classes_that_only_movement_tells_apart_are_learnt(fine_tune, flights, tmp_path):
+    settings = "--val", flights / "val", "SOLVER.BASE_LR", 0.0, "SOLVER.MAX_ITER", 100
+    printed, _ = fine_tune(flights / "train", "stdnet_st_lite", *settings)
+    assert "named by look and movement" in printed
+    val = load_with_frames(str(flights / "val"))
+    for suffix in "onnx", "pth":
+        pipeline = load_pipeline(tmp_path / f"run/model_final.{suffix}")
+        runs = {v.name: pipeline.run(v.frames.read(), live=False, fps=30) for v in val.videos}
+        found = {name: BoxTable.concat([r.boxes for r in run]) for name, run in runs.items()}
+        assert score_centres(val, found).ap > 90
+
+
+@pytest.mark.parametrize(
+    ("own", "merits", "kept"),
+    [([], [70, 60], []), ([], [70, 70], []), ([1.0], [5, 5, 5], [1.0]), ([1.0], [5, 6, 7], [2.0])],
+)
+def test_a_new_namer_is_kept_only_if_it_scores_better(own, merits, kept):
+    cfg = load_config("stdnet_st_dense.yaml", ["MODEL.LINKING.NAMER", str(own)])
+    verdicts = [Verdict(90, merit, 0.5) for merit in merits]
+    fixed = SimpleNamespace(with_each_namer=lambda *_: verdicts)
+    assert keep_best_namer(fixed, cfg, None, [2.0]).by_class == max(merits)
+    assert kept == cfg.MODEL.LINKING.NAMER
 
 
 def test_ctrl_c_keeps_what_has_been_learnt(fine_tune, dense_start, tiny, tmp_path, monkeypatch):

@@ -59,6 +59,8 @@ def adopt_fitted_settings(cfg: CfgNode, trained: CfgNode) -> None:
     cfg.MODEL.STDNET.ANCHOR_SIZES = trained.MODEL.STDNET.ANCHOR_SIZES
     if "INPUT.TRAINED_FRAME_SIZE" not in chosen_keys(cfg):
         cfg.INPUT.TRAINED_FRAME_SIZE = trained.INPUT.TRAINED_FRAME_SIZE
+    if "MODEL.LINKING.NAMER" not in chosen_keys(cfg):
+        cfg.MODEL.LINKING.NAMER = trained.MODEL.LINKING.NAMER
     if "TEST.SCORE_THRESHOLD" not in chosen_keys(cfg):
         cfg.TEST.SCORE_THRESHOLD = trained.TEST.SCORE_THRESHOLD
 

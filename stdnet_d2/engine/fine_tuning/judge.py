@@ -2,7 +2,7 @@
 
 import time
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -58,12 +58,21 @@ class Judge:
 
     def __call__(self, cfg: CfgNode, model: nn.Module) -> Verdict:
         """The verdict at the threshold that suits these frames, which linking depends on too."""
+        return self.with_each_namer(cfg, model, [cfg.MODEL.LINKING.NAMER])[0]
+
+    def with_each_namer(
+        self, cfg: CfgNode, model: nn.Module, namers: Sequence[list[float]]
+    ) -> list[Verdict]:
         cfg = cfg.clone()
+        cfg.MODEL.LINKING.NAMER = max(namers, key=len)  # so that boxes are measured for them
         cfg.MODEL.LINKING.UNCLEAR_CLASS = ""
         cfg.TEST.RUNTIME = "torch"  # an export would take longer than the scoring
         pipeline = pipeline_for(cfg, model)
         found = self._detect(pipeline)
-        settings = pipeline.settings
+        each = (replace(pipeline.settings, namer=tuple(namer)) for namer in namers)
+        return [self._verdict(found, settings) for settings in each]
+
+    def _verdict(self, found: list[list[Found]], settings: Settings) -> Verdict:
         fitted = score_centres(self.dataset, self._link(found, settings), True).threshold
         if fitted is not None:
             trust = self.objects / (self.objects + _TRUSTED_OBJECTS)

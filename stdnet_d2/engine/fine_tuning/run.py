@@ -24,11 +24,12 @@ from ..run import working_in_folder, write_config
 from ..trainer import Trainer
 from .choice import START, Candidate, best_weights
 from .judge import Judge, Verdict
+from .namer_choice import keep_best_namer, new_namer
 from .recipe import configs_for, datasets_for
 
 logger = logging.getLogger(__name__)
 
-_SCORING_SHARE = 0.04  # of the time, for each of the three scorings
+_SCORING_SHARE = 0.04  # of the time, for each of the three or four scorings
 _SAVING_SECONDS = 3.0
 _LEAST_TRAINING_SHARE = 1 / 3  # if all else takes longer, the run goes over its time
 
@@ -53,6 +54,7 @@ def fine_tune(
     judge = Judge(val, train.classes, _SCORING_SHARE * request.seconds)
     with working_in_folder(cfg, "try again with another --output"):
         refuse_earlier_run(Path(cfg.OUTPUT_DIR), "give another --output")
+        namer = new_namer(cfg, train, request.seconds)
         start, began = load_detector(start_cfg), time.monotonic()
         before = judge(start_cfg, start)
         logger.info("%s starts at APc %.1f", request.model, before.finding)
@@ -61,7 +63,8 @@ def fine_tune(
         if dense and "INPUT.MAX_FRAME_SIDE" not in request.overrides[::2]:
             shrink_for_large_objects(cfg, train)
         now = time.monotonic()
-        left = request.started + request.seconds - now - 2 * (now - began) - _SAVING_SECONDS
+        scoring = (3 if namer else 2) * (now - began)
+        left = request.started + request.seconds - now - scoring - _SAVING_SECONDS
         cfg.SOLVER.MAX_MINUTES = max(left, _LEAST_TRAINING_SHARE * request.seconds) / 60
         trainer = (trainer_class or Trainer)(cfg, train)
         stop = _train(trainer)
@@ -71,6 +74,9 @@ def fine_tune(
         if best.name == START:  # it keeps the scale at which it was judged
             for key in "SCALE", "TRAINED_FRAME_SIZE", "MAX_FRAME_SIDE":
                 cfg.INPUT[key] = start_cfg.INPUT[key]
+        if namer:
+            trainer.model.load_state_dict(best.weights)
+            best = best._replace(verdict=keep_best_namer(judge, cfg, trainer.model.eval(), namer))
         cfg.DATASETS.TEST = (request.val,) if request.val else ()
         path = _save(trainer, best)
         logger.info("%s", _summary(request, judge, before, best, path))

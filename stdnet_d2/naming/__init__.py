@@ -1,0 +1,1 @@
+"""Naming whole tracks by how their objects look, flicker and move. See docs/naming.md."""

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import groupby
 
-import cv2
 import numpy as np
 
 from ..data.motion import MotionHistory
@@ -37,9 +36,8 @@ def prepare(
         return (frame.detections.scores for frame in found)
 
     def described(number: int, image: np.ndarray) -> Frame:
-        size = frame_size(image)
-        grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if settings.uses_namer else None
-        return Frame(number, size, image if keep_images else None, grey=grey)
+        frame = Frame(number, frame_size(image), image if keep_images else None)
+        return frame._replace(pixels=image) if settings.uses_namer else frame
 
     images = (
         (described(number, image), image)

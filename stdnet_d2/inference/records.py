@@ -18,7 +18,7 @@ class Frame(NamedTuple):
     image: np.ndarray | None = None  # only for a caller who wants it back
     camera: np.ndarray | None = None  # (2, 3) from the previous frame's pixels to this one's
     cut: bool = False
-    grey: np.ndarray | None = None  # only for a namer, until the boxes are measured
+    pixels: np.ndarray | None = None  # only for a namer, until the boxes are measured
 
 
 class Found(NamedTuple):
@@ -28,11 +28,11 @@ class Found(NamedTuple):
     blobs: np.ndarray | None = None  # what a namer needs of each box
 
     def measured(self) -> "Found":
-        """With blobs in place of the frame's grey pixels, if it has those."""
-        if self.frame.grey is None:
+        """With blobs in place of the frame's pixels, if it has those."""
+        if self.frame.pixels is None:
             return self
-        blobs = blobs_in(self.frame.grey, self.detections.boxes)
-        return self._replace(frame=self.frame._replace(grey=None), blobs=blobs)
+        blobs = blobs_in(self.frame.pixels, self.detections.boxes)
+        return self._replace(frame=self.frame._replace(pixels=None), blobs=blobs)
 
 
 class Prepared(NamedTuple):

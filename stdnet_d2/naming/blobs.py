@@ -19,6 +19,7 @@ BLOB = np.dtype(
             "mass",  # px² at the peak's level, of the core alone
             "glow",  # the same with the faint rim
             "flatness",  # the core's mean level, weighted by itself
+            "in_colour",  # 1 if the frame is, else 0
         )
     ]
 )
@@ -26,14 +27,20 @@ _LEAST_REACH = 5.0  # px from the centre
 _RING = 1.35  # reaches; the ground is measured between the box and here
 _CORE = 0.3  # of the peak
 _MOST_STEPS = 24  # from the centre to a side; larger boxes skip pixels
+_LEAST_TINT = 3  # levels between channels, in a quarter of a frame; overlays cover less
 _PIXEL_VARIANCE = 0.15  # px², so that a single pixel has a shape too
 
 
-def blobs_in(grey: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    """A BLOB for each (x1, y1, x2, y2) box in an (H, W) uint8 image."""
+def blobs_in(image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """A BLOB for each (x1, y1, x2, y2) box in a BGR image."""
+    import cv2  # which `--help` should not wait for
+
     blobs = np.zeros(len(boxes), BLOB)
-    boxes = np.array(boxes, np.float64, order="C")
-    _measure(np.ascontiguousarray(grey), boxes, blobs, np.zeros(256, np.int64), np.zeros((4, 4)))
+    if len(boxes):
+        grey, boxes = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), np.array(boxes, float, order="C")
+        _measure(grey, boxes, blobs, np.zeros(256, np.int64), np.zeros((4, 4)))
+        step = max(grey.shape) // 16 + 1
+        blobs["in_colour"] = (np.ptp(image[::step, ::step], axis=2) >= _LEAST_TINT).mean() > 0.25
     return blobs
 
 

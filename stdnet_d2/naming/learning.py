@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from ..linking.saved import track_table
@@ -18,7 +17,7 @@ _THINNINGS = 1, 2, 4  # each track is also shown as a slower camera would see it
 _STRETCH = WINDOW * max(_THINNINGS)  # sightings that are decoded in one go
 _MOST_MISSED = 0.25  # of a window's sightings
 _LEAST_WINDOWS = 10  # of each class
-_MOST_CLASSES = 100  # more would not fit in a config
+_MOST_CLASSES = 64  # more would not fit in a config
 
 logger = logging.getLogger(__name__)
 
@@ -106,5 +105,5 @@ def _blobs(video: Video, labels: BoxTable) -> np.ndarray:
     assert video.frames is not None
     blobs, boxes, rows = np.zeros(len(labels), BLOB), labels.xyxy, dict(labels.rows_by_frame())
     for frame, image in video.frames.read(list(rows)):
-        blobs[rows[frame]] = blobs_in(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), boxes[rows[frame]])
+        blobs[rows[frame]] = blobs_in(image, boxes[rows[frame]])
     return blobs

@@ -7,7 +7,7 @@ import numpy as np
 
 WINDOW = 16  # sightings
 HOP = WINDOW // 2
-TRAITS = 41
+TRAITS = 42
 _FASTEST = 30  # sightings a second; the frames of a faster video are thinned out
 _SWERVE_LAGS = 1, 3, 7  # sightings
 # Under these, changes are noise, which a logarithm would magnify.
@@ -20,7 +20,10 @@ def frames_apart(fps: float) -> int:
 
 
 def traits_of(blobs: np.ndarray, frames: np.ndarray, fps: float) -> np.ndarray:
-    """(N, TRAITS), from N windows: (N, WINDOW) blobs, and their rising frame numbers."""
+    """(N, TRAITS), from N windows: (N, WINDOW) blobs, and their rising frame numbers.
+
+    The first trait says whether the footage is in colour.
+    """
     step = np.median(np.diff(frames), axis=1)
     levels, shape = _levels(blobs), _shape(blobs)
     look = shape.mean(axis=2)
@@ -29,7 +32,7 @@ def traits_of(blobs: np.ndarray, frames: np.ndarray, fps: float) -> np.ndarray:
     flicker = np.concatenate([series.std(axis=2), np.abs(np.diff(series, 2)).mean(axis=2)])
     moves = _moves(np.stack([blobs["x"], blobs["y"]]), (frames[:, -1] - frames[:, 0]) / step)
     logs = np.log(np.vstack([flicker + _LEAST_CHANGE, moves + _LEAST_MOVE, step / fps]))
-    return np.vstack([look, logs]).T
+    return np.vstack([blobs["in_colour"].mean(axis=1), look, logs]).T
 
 
 def _levels(blobs: np.ndarray) -> np.ndarray:

@@ -55,7 +55,16 @@ def test_blobs_equal_the_slow_sums(dark):
         grey = np.full((48, 48), 90, np.uint8)
         grey[21:26, 20:28] = rng.integers(60, 250, (5, 8))
         grey, box = 255 - grey if dark else grey, np.add([17, 17, 31, 30], rng.uniform(-2, 2, 4))
-        assert blobs_in(grey, box[None])[0].tolist() == pytest.approx(slow_blob(grey, box))
+        (blob,) = blobs_in(np.dstack([grey] * 3), box[None])
+        assert blob.tolist() == pytest.approx([*slow_blob(grey, box), 0])
+
+
+def test_a_coloured_overlay_does_not_make_a_colour_frame():
+    image, box = np.full((100, 100, 3), 90, np.uint8), np.array([[40, 40, 50, 50]])
+    image[:10, :, 2] = 255
+    assert not blobs_in(image, box)["in_colour"]
+    image[..., 0] += 8
+    assert blobs_in(image, box)["in_colour"]
 
 
 @pytest.mark.parametrize(
@@ -63,7 +72,7 @@ def test_blobs_equal_the_slow_sums(dark):
 )
 @pytest.mark.parametrize("noise", [1, 256])
 def test_any_box_gives_finite_traits(box, noise):
-    images = np.random.default_rng(0).integers(0, noise, (WINDOW, 12, 12), np.uint8)
+    images = np.random.default_rng(0).integers(0, noise, (WINDOW, 12, 12, 3), np.uint8)
     blobs = np.concatenate([blobs_in(image, np.array([box])) for image in images])
     traits = traits_of(blobs[None], np.arange(WINDOW)[None], 30)
     assert traits.shape == (1, TRAITS) and np.isfinite(traits).all()
@@ -72,11 +81,18 @@ def test_any_box_gives_finite_traits(box, noise):
 def test_a_rare_class_between_two_others_is_learnt_and_survives_storage():
     rng, class_ids = np.random.default_rng(0), np.repeat([0, 1, 2], [900, 60, 900])
     traits = rng.normal(size=(len(class_ids), TRAITS))
-    traits[:, :3] += 6 * class_ids[:, None]
-    traits[:, -1] = 1
+    traits[:, 1:4] += 6 * class_ids[:, None]
+    traits[:, 0] = 1
     stored = Namer.fitted(traits, class_ids).as_numbers()
     assert len(stored) == Namer.count_numbers(3)
     assert (Namer.of_numbers(stored).logits(traits).argmax(axis=1) == class_ids).mean() > 0.99
+
+
+def test_a_trait_may_mean_one_class_in_colour_and_another_in_grey():
+    traits = np.random.default_rng(0).normal(size=(2000, TRAITS))
+    traits[:, :2] = traits[:, :2] > 0
+    class_ids = (traits[:, 0] != traits[:, 1]).astype(int)
+    assert (Namer.fitted(traits, class_ids).logits(traits).argmax(axis=1) == class_ids).all()
 
 
 def named(video, numbers, live=False, **settings):

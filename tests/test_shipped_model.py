@@ -9,6 +9,7 @@ import pytest
 from stdnet_d2.data import BoxTable, load_dataset
 from stdnet_d2.evaluation import score_centres
 from stdnet_d2.inference import load_pipeline
+from stdnet_d2.structures import Results
 
 
 @pytest.fixture(scope="module")
@@ -133,3 +134,21 @@ def test_the_shipped_models_find_real_sky_targets(shared_data, model):
     starts = {v.name: (image for _, image in v.frames.read(range(9))) for v in videos}
     results = {name: BoxTable.concat(detect(pipeline, start)) for name, start in starts.items()}
     assert score_centres(replace(dataset, videos=videos), results, class_agnostic=True).ap > 70
+
+
+def test_the_sky_models_namer_beats_its_detector_on_real_targets(shared_data):
+    dataset = load_dataset(shared_data / "halmstad-thermal/val")
+    videos = [replace(v, labels=v.labels[v.labels.frame < 32]) for v in dataset.videos[::4]]
+
+    def by_class(*settings):
+        pipeline = load_pipeline("stdnet_st_lite_sky", settings=settings)
+        starts = {v.name: (image for _, image in v.frames.read(range(32))) for v in videos}
+        found = {name: BoxTable.concat(detect(pipeline, start)) for name, start in starts.items()}
+        return score_centres(replace(dataset, videos=videos), Results(found, pipeline.classes)).ap
+
+    assert by_class() > by_class("MODEL.LINKING.NAMER", "[]") + 15
+
+
+def test_both_files_of_the_sky_model_hold_the_same_namer():
+    first, second = (load_pipeline("stdnet_st_lite_sky", runtime=r) for r in (None, "torch"))
+    assert first.settings.namer == second.settings.namer != ()

@@ -1,4 +1,4 @@
-# STDnetDense, with the settings for fine-tuning the zoo's stdnet_st_lite on your own footage.
+# STDnetDense, the network of the zoo's stdnet_st_lite, with settings for a short run on a CPU.
 VERSION: 2
 MODEL:
   META_ARCHITECTURE: STDnetDense
@@ -19,7 +19,7 @@ INPUT:
     DEGRADED_FRACTION: 0.2
     ZOOMED_FRACTION: 0.6
     ZOOM: 1.7
-    LOADING_SHARE: 0.18
+    LOADING_SHARE: 0.16
 DATALOADER:
   SHUFFLE_BUFFER_MB: 600
 SOLVER:

@@ -13,7 +13,10 @@ def add_dense_keys(cfg: CfgNode) -> None:
     samples = cfg.INPUT.DENSE = CfgNode()
     # The share of training samples that are generated scenes. The rest come from DATASETS.TRAIN.
     samples.GENERATED_FRACTION = 0.0
-    # The share of real samples into which generated objects are painted.
+    # A factor on the scores that they teach. Under 1, labelled objects rank above all others.
+    samples.GENERATED_SCORE = 1.0
+    # The share of real samples into which generated objects are painted. Above 0, real frames
+    # also serve as the ground of generated scenes.
     samples.PAINTED_FRACTION = 0.0
     # The share of real samples that get more noise, blur and compression, or another palette.
     samples.DEGRADED_FRACTION = 0.0

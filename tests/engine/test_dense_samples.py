@@ -12,7 +12,7 @@ from stdnet_d2.data.scenes import Chance
 from stdnet_d2.engine.data.dense import build_dense_train_loader
 from stdnet_d2.engine.data.dense.real import RealSamples
 from stdnet_d2.engine.data.dense.sample import MAX_OBJECTS, sample_of
-from stdnet_d2.modeling.dense.loss import IGNORED
+from stdnet_d2.modeling.dense.loss import IGNORED, NAMELESS
 from stdnet_d2.video.frame_files import open_frames
 
 
@@ -98,4 +98,13 @@ def test_the_zoos_kind_of_samples_need_no_dataset_or_mix_with_one(tmp_path):
         cfg = config("INPUT.DENSE.GENERATED_FRACTION", generated, "SOLVER.MAX_ITER", 16, *altered)
         batch = next(iter(build_dense_train_loader(cfg, data)))
         assert batch["planes"].shape == (32, 64, 64, 8) and batch["objects"].isfinite().all()
-        assert (batch["objects"][..., 4] == 0).sum() > 16
+        assert (batch["objects"][..., 4] == NAMELESS).sum() > 16
+
+
+def test_fine_tuning_rehearses_generated_scenes_that_rank_below_the_labels(tmp_path):
+    cfg = load_config("stdnet_st_dense_tune.yaml", ["MODEL.DEVICE", "cpu", "SOLVER.MAX_ITER", "32"])
+    torch.manual_seed(0)
+    loader = build_dense_train_loader(cfg, Dataset("", ("object",), (flight(tmp_path),), ""))
+    objects = torch.cat([batch["objects"] for batch in islice(loader, 4)]).flatten(0, 1)
+    labelled, generated = (objects[objects[:, 4] == kind, 5] for kind in (0, NAMELESS))
+    assert len(generated) > 10 and generated.max() < labelled.min()

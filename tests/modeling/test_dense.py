@@ -5,7 +5,7 @@ from detectron2.modeling import build_model
 
 from stdnet_d2 import load_config
 from stdnet_d2.inference.cell_maps import detections_in
-from stdnet_d2.modeling.dense.loss import IGNORED, PADDING, dense_losses
+from stdnet_d2.modeling.dense.loss import IGNORED, NAMELESS, PADDING, dense_losses
 
 
 def fitted_maps(objects, classes=0, side=64):
@@ -42,6 +42,13 @@ def test_an_ignored_region_teaches_nothing(kind, taught):
     sum(dense_losses(maps, torch.tensor([[[8.0, 8, 24, 24, kind, 0]]])).values()).backward()
     assert bool(maps.grad[0, :, 2:6, 2:6].any()) == taught
     assert (maps.grad[0, 0, 10:] > 0).all()
+
+
+@pytest.mark.parametrize("kind, named", [(NAMELESS, False), (0, True)])
+def test_a_nameless_object_is_found_but_teaches_no_class(kind, named):
+    maps = torch.zeros(1, 8, 16, 16, requires_grad=True)
+    sum(dense_losses(maps, torch.tensor([[[8.0, 8, 14, 14, kind, 1]]])).values()).backward()
+    assert maps.grad[0, 0, 2, 2] < 0 and bool(maps.grad[0, 5:].any()) == named
 
 
 def test_a_plain_image_of_any_size_gives_instances_at_the_size_asked_for():

@@ -105,8 +105,9 @@ class Thing:
         if pose not in self._sprites:
             size = np.ceil(self.sides * FINENESS).astype(int).tolist()
             shares = cv2.resize(self.shape.poses[pose], size, interpolation=cv2.INTER_AREA)
-            sprite = self._sprites[pose] = cv2.transform(shares.astype(np.float32), self._to_bgra)
+            sprite: np.ndarray = cv2.transform(shares.astype(np.float32), self._to_bgra)
             sprite[..., :3] += (cv2.resize(self._mottles, size) * sprite[..., 3])[..., None]
+            self._sprites[pose] = sprite
         return self._sprites[pose]
 
     def state(self, time: float) -> tuple[float, float, float]:

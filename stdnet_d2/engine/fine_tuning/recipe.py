@@ -20,7 +20,7 @@ from ..checkpoints.checkpointer import stored_config
 from ..settings import require_device, start_anew
 from .hold_out import hold_out
 
-_DENSE_RECIPE = "stdnet_st_dense.yaml"
+_DENSE_RECIPE = "stdnet_st_dense_tune.yaml"
 
 
 def configs_for(
@@ -34,10 +34,9 @@ def configs_for(
         raise InputError(f"{model}: holds weights but no config; train it with --config-file")
     cfg = start_anew(start.clone())
     cfg.DATASETS.MERGE_CLASSES = False
-    if (
-        dense := cfg.MODEL.META_ARCHITECTURE == "STDnetDense"
-    ):  # its own may be one for hours on a GPU
-        recipe = load_config(_DENSE_RECIPE)
+    if dense := cfg.MODEL.META_ARCHITECTURE == "STDnetDense":
+        recipe = load_config(_DENSE_RECIPE)  # its own may be one for hours on a GPU
+        cfg.MODEL.ROI_HEADS.SCORE_THRESH_TEST = recipe.MODEL.ROI_HEADS.SCORE_THRESH_TEST
         for section in "SOLVER", "DATALOADER", "INPUT":
             cfg[section].update(recipe[section])
         cfg.INPUT.MAX_FRAME_SIDE = start.INPUT.MAX_FRAME_SIDE

@@ -71,7 +71,8 @@ def fine_tune(
 
         cfg = trainer.cfg
         best = best_weights(judge, cfg, trainer.model, start.state_dict(), before)
-        if best.name == START:  # it keeps the scale at which it was judged
+        if best.name == START:  # it keeps the settings with which it was judged
+            cfg.MODEL.ROI_HEADS.SCORE_THRESH_TEST = start_cfg.MODEL.ROI_HEADS.SCORE_THRESH_TEST
             for key in "SCALE", "TRAINED_FRAME_SIZE", "MAX_FRAME_SIDE":
                 cfg.INPUT[key] = start_cfg.INPUT[key]
         if namer:

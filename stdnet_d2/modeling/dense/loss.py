@@ -7,6 +7,7 @@ from torch import Tensor
 from ...inference.cell_maps import BOX_MAPS, BOX_UNIT, STRIDE
 
 IGNORED, PADDING = -1, -2  # in place of a class
+NAMELESS = 2**20  # an object that is to be found, but teaches no class
 _LEAST_REACH = 3.2  # px: even an object on the corner of four cells has one this near
 _REACH = 0.2  # of a side
 _RIM = 2.0  # reaches; these cells learn the box, so that NMS finds them out, but hardly a score
@@ -50,8 +51,8 @@ def dense_losses(maps: Tensor, objects: Tensor) -> dict[str, Tensor]:
         "loss_box": 0.4 * (misfit * box_weight).sum() / count,
     }
     if maps.shape[2] > BOX_MAPS:
-        classes = goal[..., 4].long().clamp(min=0)
-        naming = F.cross_entropy(maps[..., BOX_MAPS:].mT, classes, reduction="none")
+        logits, classes = maps[..., BOX_MAPS:].mT, goal[..., 4].long().clamp(min=0)
+        naming = F.cross_entropy(logits, classes, ignore_index=NAMELESS, reduction="none")
         losses["loss_class"] = _CLASS_WEIGHT * (naming * box_weight).sum() / count
     return losses
 

@@ -27,11 +27,12 @@ _CHUNK = 16  # samples that a worker sends at once
 class _Samples(IterableDataset):
     def __init__(self, cfg: CfgNode, dataset: Dataset | None, count: int) -> None:
         self.side, self.distances = cfg.INPUT.TRAIN_CROP_SIZE, cfg.MODEL.DENSE.DISTANCES
-        self.real = RealSamples(cfg, dataset.videos if dataset else (), count)
         self.generated = cfg.INPUT.DENSE.GENERATED_FRACTION
+        self.generated_score = cfg.INPUT.DENSE.GENERATED_SCORE
+        self.real = RealSamples(cfg, dataset.videos if dataset else (), count)
         if self.generated < 1 and not self.real.spans:
             raise InputError("no training data: set DATASETS.TRAIN to a dataset's name or folder")
-        self.photos = self.real.photos() if self.generated else []
+        self.photos = self.real.photos() if self.generated and cfg.INPUT.DENSE.PAINTED_FRACTION else []
 
     def __iter__(self) -> Iterator[Sample]:
         # torch's generator differs between processes and workers, and follows cfg.SEED.
@@ -39,7 +40,9 @@ class _Samples(IterableDataset):
         real = self.real(chance)
         while True:
             if chance.happens(self.generated):
-                yield generated_sample(chance, self.side, self.distances, self.photos)
+                sample = generated_sample(chance, self.side, self.distances, self.photos)
+                sample.objects[:, 5] *= self.generated_score
+                yield sample
             else:
                 yield next(real)
 

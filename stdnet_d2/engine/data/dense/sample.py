@@ -8,7 +8,7 @@ import numpy as np
 
 from ....data.planes import ZERO, planes_of
 from ....data.scenes import Sighting
-from ....modeling.dense.loss import IGNORED, PADDING
+from ....modeling.dense.loss import IGNORED, NAMELESS, PADDING
 
 MAX_OBJECTS = 96
 # In a single picture nothing can be seen to move, so nothing counts against an object.
@@ -36,7 +36,7 @@ def as_objects(sightings: Sequence[Sighting], floor: float) -> np.ndarray:
     """Those with less evidence than `floor` are ignored, and those with little more score less."""
     objects = np.array([(*s.box, s.evidence / floor, s.score) for s in sightings]).reshape(-1, 6)
     objects[:, 5] -= np.interp(objects[:, 4], (1, 4, 12), (0.18, 0.08, 0))
-    objects[:, 4] = np.where(objects[:, 4] >= 1, 0, IGNORED)
+    objects[:, 4] = np.where(objects[:, 4] >= 1, NAMELESS, IGNORED)
     return objects
 
 

@@ -7,7 +7,7 @@ dependencies:
   - numba=0.68
   - pip
   - pip:
-      - av==19.1.0
+      - av==19.2.0
       - huggingface_hub==2.9.0
       - onnx==1.24.0
       - onnxruntime==1.32.0
@@ -21,7 +21,7 @@ dependencies:
       - json-stream==2.5.5
       - lxml==6.2.1
       - orjson==3.13.0
-      - pandas==2.3.3
+      - pandas==3.1.2
       - shapely==2.2.0
       - mypy==2.5.0
       - pytest==9.2.0

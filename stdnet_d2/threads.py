@@ -8,10 +8,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import repeat, takewhile
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
-R = TypeVar("R")
 _DEPTH = 2  # items in flight; more would only hold memory
 _END: Any = object()
 
@@ -27,7 +25,7 @@ def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     return cores or 1
 
 
-def ordered_map(
+def ordered_map[T, R](
     work: Callable[[T], R], items: Iterable[T], threads: int, depth: int | None = None
 ) -> Iterator[R]:
     """`map(work, items)` on `threads` threads, at most `depth` items (or `threads`) ahead.
@@ -58,7 +56,7 @@ def ordered_map(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def read_ahead(items: Iterable[T], depth: int = _DEPTH) -> Iterator[T]:
+def read_ahead[T](items: Iterable[T], depth: int = _DEPTH) -> Iterator[T]:
     """The same items and errors, made a little earlier in another thread."""
     made = ordered_map(lambda source: next(source, _END), repeat(iter(items)), 1, depth)
     yield from takewhile(lambda item: item is not _END, made)

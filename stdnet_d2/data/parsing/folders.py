@@ -8,7 +8,6 @@ from functools import lru_cache
 from itertools import chain, starmap
 from os.path import abspath, exists, isdir
 from pathlib import Path, PurePosixPath
-from typing import TypeVar
 
 from ...errors import InputError
 from ...names import folded, unique_names
@@ -24,7 +23,6 @@ from ...video.frame_files import (
 from ...video.frames import FrameSource
 
 SPLITS = ("train", "val", "valid", "validation", "test")
-T = TypeVar("T")
 
 
 class SeveralSplits(InputError):
@@ -64,7 +62,7 @@ def _spellings(folder: str, changed_at: int) -> dict[str, str]:
     return {folded(name): name for name in os.listdir(folder)}
 
 
-def spelled_like(named: Mapping[str, T], names: Collection[str]) -> dict[str, T]:
+def spelled_like[T](named: Mapping[str, T], names: Collection[str]) -> dict[str, T]:
     """`named`, with each key that is only another spelling of one of `names` replaced by it."""
     free = {folded(name): name for name in names if name not in named}
     return {

@@ -2,12 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from typing import TypeVar
 
 import cv2
 import numpy as np
-
-T = TypeVar("T")
 
 
 class Chance(np.random.Generator):
@@ -30,7 +27,7 @@ class Chance(np.random.Generator):
     def angle(self) -> float:
         return math.tau * self.random()
 
-    def one_of(self, options: Sequence[T]) -> T:
+    def one_of[T](self, options: Sequence[T]) -> T:
         return options[int(self.random() * len(options))]
 
     def field(self, size: tuple[int, int], cell: float, channels: int = 1) -> np.ndarray:

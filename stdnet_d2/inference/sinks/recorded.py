@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from itertools import chain, islice
 from tempfile import SpooledTemporaryFile
 from threading import Event
-from typing import IO, TypeVar
+from typing import IO
 
 from ...errors import InputError
 from ...limits import MAX_FRAME
@@ -18,7 +18,6 @@ from ...video.video_writer import video_writer
 from .folder import Outputs
 from .results import MOVIE_SUFFIX, ROWS_SUFFIX, Job, ResultFile
 
-T = TypeVar("T")
 _SPOOL_BYTES = 8 << 20  # of boxes to draw; more go to disk
 
 
@@ -119,7 +118,7 @@ def _render(
 
 
 @contextmanager
-def _progress(
+def _progress[T](
     items: Iterable[T], name: str, length: Callable[[], int | None]
 ) -> Iterator[Iterable[T]]:
     if not sys.stderr.isatty():

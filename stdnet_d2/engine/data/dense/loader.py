@@ -32,7 +32,8 @@ class _Samples(IterableDataset):
         self.real = RealSamples(cfg, dataset.videos if dataset else (), count)
         if self.generated < 1 and not self.real.spans:
             raise InputError("no training data: set DATASETS.TRAIN to a dataset's name or folder")
-        self.photos = self.real.photos() if self.generated and cfg.INPUT.DENSE.PAINTED_FRACTION else []
+        on_photos = self.generated and cfg.INPUT.DENSE.PAINTED_FRACTION
+        self.photos = self.real.photos() if on_photos else []
 
     def __iter__(self) -> Iterator[Sample]:
         # torch's generator differs between processes and workers, and follows cfg.SEED.

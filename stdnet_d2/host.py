@@ -11,9 +11,11 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -3, -4, -8  # M_* 
 def prepare_process() -> None:
     """Call it first in a program of your own, for the commands' speed and quiet."""
     _reuse_large_buffers()
-    # PyTorch's notes on calls inside Detectron2. No user can act on them.
+    # PyTorch's notes on calls that Detectron2 or older releases need. No user can act on them.
     warnings.filterwarnings("ignore", "torch.meshgrid: in an upcoming release", UserWarning)
     warnings.filterwarnings("ignore", "TypedStorage is deprecated", UserWarning, "detectron2")
+    warnings.filterwarnings("ignore", "`torch.jit.script` is", FutureWarning)
+    warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated", FutureWarning)
     logging.getLogger("torch.fx._symbolic_trace").addFilter(_is_not_about_tracing)
 
 

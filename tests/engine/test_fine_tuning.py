@@ -217,7 +217,7 @@ def test_a_ruinous_run_keeps_the_starting_weights(
 
 
 def test_classes_that_only_movement_tells_apart_are_learnt(fine_tune, flights, tmp_path):
-    settings = "--val", flights / "val", "SOLVER.BASE_LR", 0.0, "SOLVER.MAX_ITER", 100
+    settings = "--val", flights / "val", "SOLVER.BASE_LR", 1e-12, "SOLVER.MAX_ITER", 100
     printed, _ = fine_tune(flights / "train", "stdnet_st_lite", *settings)
     assert "named by look and movement" in printed
     val = load_with_frames(str(flights / "val"))

@@ -255,10 +255,12 @@ def test_checkpoints_and_configs_run_no_code(tmp_path):
     assert not marker.exists()
 
 
-def test_weights_in_detectron2s_zoo_format_load(fixed_weights, tmp_path):
+@pytest.mark.parametrize("protocol", [2, 4, 5])
+def test_weights_in_detectron2s_zoo_format_load(fixed_weights, tmp_path, protocol):
     weights = read_checkpoint(fixed_weights)["model"]
     arrays = {name: tensor.numpy() for name, tensor in weights.items()}
-    (tmp_path / "zoo.pkl").write_bytes(pickle.dumps({"model": arrays, "__author__": "a zoo"}))
+    zoo = {"model": arrays, "__author__": "a zoo"}
+    (tmp_path / "zoo.pkl").write_bytes(pickle.dumps(zoo, protocol))
     cfg = stored_config(fixed_weights)
     model = build_model(cfg)
     Checkpointer(model, cfg).load(str(tmp_path / "zoo.pkl"))

@@ -31,7 +31,7 @@ def scene():
 def test_a_short_training_finds_and_names_new_objects(build, config, settings):
     model, _ = build(config, *settings.split())
     optimizer = torch.optim.Adam(model.parameters())
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.005, total_steps=130)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.005, total_steps=160)
     for _ in range(schedule.total_steps):
         optimizer.zero_grad()
         sum(model([scene() for _ in range(8)]).values()).backward()

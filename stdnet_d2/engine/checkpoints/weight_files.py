@@ -117,10 +117,13 @@ class _Array:
         self.tensor = _from_buffer(data, dtype, shape, "F" if fortran else "C").tensor
 
 
-def _from_buffer(data: Any, dtype: _Dtype, shape: Any = (), order: Any = "C") -> _Array:
+def _from_buffer(
+    data: Any, dtype: _Dtype, shape: Any = (), order: Any = "C", axes: Any = None
+) -> _Array:
     values = np.frombuffer(_as_bytes(data), f"{'>' if dtype.big_endian else '<'}{dtype.code}")
+    values = values.reshape(shape).transpose(axes) if axes else values.reshape(shape, order=order)
     array = _Array()
-    array.tensor = torch.from_numpy(values.reshape(shape, order=order).astype(dtype.code))
+    array.tensor = torch.from_numpy(values.astype(dtype.code))
     return array
 
 

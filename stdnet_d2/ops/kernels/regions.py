@@ -51,7 +51,8 @@ def _locate(
 ) -> tl.tuple:
     """Where entries of this program's descriptor lie in the maps, and whether they do."""
     region, cell = tl.program_id(0).to(tl.int64), entry // CHANNELS
-    n = tl.load(image + region).to(tl.int64)
+    # Triton 3.9's interpreter gives a mask the wrong type if a scalar comparison goes into it.
+    n = tl.load(image + region).to(tl.int64) + tl.zeros_like(cell)
     x = tl.load(corner + 2 * region).to(tl.int64) + cell % SIZE
     y = tl.load(corner + 2 * region + 1).to(tl.int64) + cell // SIZE
     channel = (entry % CHANNELS).to(tl.int64)

@@ -90,26 +90,28 @@ def test_one_labelled_frame_cannot_be_split():
 @pytest.mark.parametrize(
     ("scores", "objects", "kept"),
     [
-        ({0: 50, 1: 70, 2: 80}, 500, 2),
-        ({0: 50, 1: 85, 2: 80}, 500, 1),
-        ({0: 81, 1: 70, 2: 80}, 500, 0),
-        ({0: 88, 1: 99, 2: 100}, 500, 1),  # the mean forgets less
-        ({0: 100, 1: 50, 2: 75}, 4, 2),  # one object in four proves nothing
-        ({0: 100, 1: 25, 2: 25}, 4, 0),
+        ({0: 50, 7: 70, 10: 80}, 500, 10),
+        ({0: 50, 7: 85, 10: 80}, 500, 7),
+        ({0: 81, 7: 70, 10: 80}, 500, 0),
+        ({0: 88, 7: 99, 10: 100}, 500, 7),  # the blend forgets less
+        ({0: 50, 7: 74, 10: 82}, 17, 7),  # one object in 17 proves nothing
+        ({0: 100, 7: 50, 10: 75}, 4, 7),
+        ({0: 100, 7: 25, 10: 25}, 4, 0),
     ],
 )
 def test_the_best_weights_are_kept(scores, objects, kept):
     class ByWeight(SimpleNamespace):
         def __call__(self, _, model):
-            return Verdict(scores[model.weight.item()], None, 0.5)
+            return Verdict(scores[round(model.weight.item(), 4)], None, 0.5)
 
     model = nn.Linear(1, 1, bias=False)
-    nn.init.constant_(model.weight, 2)
+    nn.init.constant_(model.weight, 10)
     start, before = {"weight": torch.zeros(1, 1)}, Verdict(scores[0], None, 0.5)
     best = choice.best_weights(
         ByWeight(classes=("a",), objects=objects), None, model, start, before
     )
-    assert (best.weights["weight"].item(), best.verdict.finding) == (kept, scores[kept])
+    assert best.weights["weight"].item() == pytest.approx(kept)
+    assert best.verdict.finding == scores[kept]
 
 
 def test_a_judge_short_of_time_scores_the_same_few_frames_each_time(fixed_weights, clips):

@@ -1,4 +1,4 @@
-# The recipe of the shipped stdnet_st_lite, on one large GPU. MODEL_ZOO.md has more.
+# The recipe for a model like stdnet_st_lite, on one large GPU. MODEL_ZOO.md has more.
 _BASE_: stdnet_st_dense.yaml
 DATASETS:
   # The turret's five clips would be lost among the others' 353, so they count four times.

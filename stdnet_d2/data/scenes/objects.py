@@ -25,7 +25,7 @@ class Style:
 
     def __init__(self, chance: Chance, kind: str) -> None:
         self.shapes = [Shape(chance, kind) for _ in range(2)]
-        largest = 22 if kind == "glow" else 36 if chance.happens(0.85) else 64
+        largest = 22 if kind == "glow" else 36 if chance.happens(0.8) else 72
         self.side = chance.magnitude(_LEAST_SIDE.get(kind, 3), largest)
         if kind == "glow" and chance.happens(0.3):
             self.side = chance.between(2.2, 4.5)

@@ -36,7 +36,7 @@ def generated_sample(
 
 def _reference_times(chance: Chance, distances: Sequence[int]) -> list[float]:
     """As in recorded or live video, at its start too, and at other frame rates."""
-    if chance.happens(0.02):
+    if chance.happens(0.04):
         return [0.0] * len(distances)
     past = int(chance.magnitude(0.6, distances[-1])) if chance.happens(0.25) else 2 * distances[-1]
     future = 0 if chance.happens(0.3) else max(distances[:-1], default=0)

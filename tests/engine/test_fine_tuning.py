@@ -19,7 +19,7 @@ from stdnet_d2.engine import clock, object_sizes
 from stdnet_d2.engine.checkpoints.checkpointer import Checkpointer, read_checkpoint, stored_config
 from stdnet_d2.engine.detector import load_detector
 from stdnet_d2.engine.fine_tuning import choice, judge, recipe, run
-from stdnet_d2.engine.fine_tuning.hold_out import count_objects, hold_out, stretches
+from stdnet_d2.engine.fine_tuning.hold_out import count_objects, hold_out, shares_a_video, stretches
 from stdnet_d2.engine.fine_tuning.judge import Judge, Verdict
 from stdnet_d2.engine.fine_tuning.namer_choice import keep_best_namer
 from stdnet_d2.errors import InputError
@@ -100,18 +100,41 @@ def test_one_labelled_frame_cannot_be_split():
     ],
 )
 def test_the_best_weights_are_kept(scores, objects, kept):
+    best = chosen({weight: (score, None) for weight, score in scores.items()}, objects, False)
+    assert best.weights["weight"].item() == pytest.approx(kept)
+    assert best.verdict.finding == scores[kept]
+
+
+@pytest.mark.parametrize(
+    ("blend", "trained", "kept"),
+    [
+        ((72, None), (93, None), 7),  # a lead that may be known by heart
+        ((40, None), (93, None), 10),  # the blend has failed
+        ((72, 65), (93, 84), 7),  # both name as well
+        ((95, 60), (98, 90), 10),  # the blend names worse
+    ],
+)
+def test_frames_of_the_trained_clips_seldom_speak_against_the_blend(blend, trained, kept):
+    best = chosen({0: (30, None), 7: blend, 10: trained}, 500, same_clips=True)
+    assert best.weights["weight"].item() == pytest.approx(kept)
+
+
+def chosen(scores, objects, same_clips):
+    """Among a weight that starts at 0, is trained to 10, and has `scores` on the way."""
+
     class ByWeight(SimpleNamespace):
         def __call__(self, _, model):
-            return Verdict(scores[round(model.weight.item(), 4)], None, 0.5)
+            return Verdict(*scores[round(model.weight.item(), 4)], 0.5)
 
     model = nn.Linear(1, 1, bias=False)
     nn.init.constant_(model.weight, 10)
-    start, before = {"weight": torch.zeros(1, 1)}, Verdict(scores[0], None, 0.5)
-    best = choice.best_weights(
-        ByWeight(classes=("a",), objects=objects), None, model, start, before
-    )
-    assert best.weights["weight"].item() == pytest.approx(kept)
-    assert best.verdict.finding == scores[kept]
+    judge, start = ByWeight(classes=("a",), objects=objects), {"weight": torch.zeros(1, 1)}
+    return choice.best_weights(judge, None, model, start, Verdict(*scores[0], 0.5), same_clips)
+
+
+@pytest.mark.parametrize(("videos", "shared"), [(2, True), (8, False)])
+def test_few_videos_are_both_trained_and_scored_on(videos, shared):
+    assert shares_a_video(*hold_out(dataset_of([40] * videos))) == shared
 
 
 def test_a_judge_short_of_time_scores_the_same_few_frames_each_time(fixed_weights, clips):

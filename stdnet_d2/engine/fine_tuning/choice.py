@@ -13,8 +13,10 @@ TRAINED, BLENDED, START = "trained", "blend of the trained and the starting", "s
 _TRAINED_SHARE = 0.7  # of the blend; it loses little of what was learnt
 # A tiny hold-out must differ by more than one object to speak against all the training data.
 _OBJECTS_OF_DOUBT = 1.5
-# Frames like those trained on cannot show what was forgotten, so the blend wins a near tie.
-_NEAR_TIE = 2.0
+_NEAR_TIE = 2.0  # which the blend wins, as it forgets less
+# On the clips that they learnt from, this share of what the trained weights find may be known by
+# heart. Such frames cannot show what was forgotten.
+_BY_HEART = 1 / 3
 
 Weights = Mapping[str, Tensor]
 
@@ -26,9 +28,12 @@ class Candidate(NamedTuple):
 
 
 def best_weights(
-    judge: Judge, cfg: CfgNode, model: nn.Module, start: Weights, before: Verdict
+    judge: Judge, cfg: CfgNode, model: nn.Module, start: Weights, before: Verdict, same_clips: bool
 ) -> Candidate:
-    """The model's own, those it started from, or a blend, which forgets less than the first."""
+    """The model's own, those it started from, or a blend, which forgets less than the first.
+
+    `same_clips` says that the judge's frames come from videos that were trained on.
+    """
     trained = copy.deepcopy(model.state_dict())
     carried = {k: v for k, v in start.items() if k in trained and v.shape == trained[k].shape}
     blend = {
@@ -38,12 +43,15 @@ def best_weights(
     for name, weights in (TRAINED, trained), (BLENDED, trained | blend):
         model.load_state_dict(weights)
         candidates.append(Candidate(name, weights, judge(cfg, model.eval())))
-    own, blended = (candidate.verdict.merit for candidate in candidates)
-    doubt = 100 * _OBJECTS_OF_DOUBT / judge.objects
-    best = candidates[0] if own > blended + _NEAR_TIE + doubt else candidates[1]
+    own, blended = (candidate.verdict for candidate in candidates)
+    doubt, credit = 100 * _OBJECTS_OF_DOUBT / judge.objects, 1.0
+    if same_clips and own.finding > blended.finding:  # better naming still counts in full
+        credit = max(blended.finding / own.finding, 1 - _BY_HEART)
+    trained_lead = credit * own.merit > blended.merit + _NEAR_TIE + doubt
+    best = candidates[0] if trained_lead else candidates[1]
     # The starting weights can stand in only if they name what the data names, or need not name.
     names_them = len(judge.classes) == 1 or before.by_class is not None
-    leads = before.merit > max(own, blended) + doubt
+    leads = before.merit > max(own.merit, blended.merit) + doubt
     if leads and names_them and carried.keys() == trained.keys():
         return Candidate(START, carried, before)
     return best

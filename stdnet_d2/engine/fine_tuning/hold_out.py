@@ -31,6 +31,10 @@ def hold_out(dataset: Dataset) -> tuple[Dataset, Dataset]:
     return replace(dataset, videos=tuple(kept)), replace(dataset, videos=tuple(held))
 
 
+def shares_a_video(kept: Dataset, held: Dataset) -> bool:
+    return not {video.name for video in kept.videos}.isdisjoint(v.name for v in held.videos)
+
+
 def stretches(dataset: Dataset) -> list[Video]:
     """Short runs of labelled frames, in an order in which any first few are a fair sample."""
     by_video = [_spread(list(_stretches(video))) for video in _spread(dataset.videos)]

@@ -23,6 +23,7 @@ from ..processes import listening_for_stop
 from ..run import working_in_folder, write_config
 from ..trainer import Trainer
 from .choice import START, Candidate, best_weights
+from .hold_out import shares_a_video
 from .judge import Judge, Verdict
 from .namer_choice import keep_best_namer, new_namer
 from .recipe import configs_for, datasets_for
@@ -70,7 +71,8 @@ def fine_tune(
         stop = _train(trainer)
 
         cfg = trainer.cfg
-        best = best_weights(judge, cfg, trainer.model, start.state_dict(), before)
+        same_clips = not request.val and shares_a_video(train, val)
+        best = best_weights(judge, cfg, trainer.model, start.state_dict(), before, same_clips)
         if best.name == START:  # it keeps the settings with which it was judged
             cfg.MODEL.ROI_HEADS.SCORE_THRESH_TEST = start_cfg.MODEL.ROI_HEADS.SCORE_THRESH_TEST
             for key in "SCALE", "TRAINED_FRAME_SIZE", "MAX_FRAME_SIDE":

@@ -10,7 +10,9 @@ from operator import attrgetter
 from pathlib import Path
 
 from detectron2.evaluation import DatasetEvaluator
+from linkers import TABLE_1, TRACKS
 from tabulate import tabulate
+from training import flat
 
 from stdnet_d2 import VideoEvaluator, cli, load_config
 from stdnet_d2.config import with_overrides
@@ -18,25 +20,10 @@ from stdnet_d2.engine.detector import load_detector, resolve_config
 from stdnet_d2.engine.trainer import Trainer
 
 COLUMNS = "APc", "APxs", "AP50xs", "AP50", "APm"
-
-
-def tubelets(affinity: str, variability: bool, suppression: bool = False) -> dict:
-    switches = {"CONFIDENCE_VARIABILITY": variability, "SUPPRESSION": suppression}
-    return {"METHOD": "tubelets", "AFFINITY": affinity, **switches}
-
-
-TRACKS = {"METHOD": "tracks", "AFFINITY": "iou"}
 # Linking has no weights, so the first model serves all of these rows.
-FIRST_LINKERS = {
-    "STDnet++, narrow": {"ENABLED": False},
-    "IoU linking": tubelets("iou", False),
-    "IoU linking, confidence variability": tubelets("iou", True),
-    "correlation": tubelets("correlation", False),
-    "correlation, confidence variability": tubelets("correlation", True),
-    "correlation, suppression": tubelets("correlation", False, True),
-    "correlation, variability, suppression: STDnet-ST++": tubelets("correlation", True, True),
-    "track linker with correlation": {**TRACKS, "AFFINITY": "correlation"},
-    "track linker": TRACKS,
+FIRST_LINKERS = TABLE_1 | {
+    "tracks, by correlation": {**TRACKS, "AFFINITY": "correlation"},
+    "tracks": TRACKS,
 }
 # Each part, and the keys that it takes from the lite config, on top of the parts before it.
 PARTS = {
@@ -66,10 +53,6 @@ class Linkers(DatasetEvaluator):
 
     def evaluate(self) -> dict:
         return {row: evaluator.evaluate()["bbox"] for row, evaluator in self.evaluators.items()}
-
-
-def flat(settings: dict, prefix: str = "") -> list[str]:
-    return [text for key, value in settings.items() for text in (prefix + key, str(value))]
 
 
 def run(folder: Path, settings: dict, linkers: dict, args: argparse.Namespace) -> dict:

@@ -29,11 +29,16 @@ def take_muon_step(optimizer: torch.optim.Optimizer, *_: object) -> None:
             momenta = [optimizer.state[weight]["exp_avg"].flatten(1) for weight in weights]
             for weight, update in zip(weights, orthogonalised(momenta), strict=True):
                 rate = group["lr"] * _ADAM_RMS * math.sqrt(max(update.shape))
-                weight.sub_(update.view(weight.shape), alpha=rate)
+                weight.sub_(update.reshape(weight.shape), alpha=rate)
 
 
 def orthogonalised(matrices: Sequence[Tensor]) -> list[Tensor]:
     """Newton-Schulz, run on all their Gram matrices at once, which are small."""
+    if any(
+        tall := [len(m) > m.shape[1] for m in matrices]
+    ):  # on their side, they have smaller ones
+        wide = orthogonalised([m.T if turn else m for m, turn in zip(matrices, tall, strict=True)])
+        return [m.T if turn else m for m, turn in zip(wide, tall, strict=True)]
     side = max(map(len, matrices))
     gram = matrices[0].new_zeros(len(matrices), side, side)
     for own, matrix in zip(gram, matrices, strict=True):

@@ -77,6 +77,7 @@ def _add_shared_keys(cfg: CfgNode) -> None:
     cfg.SOLVER.NAMER_FRAMES = 0
     cfg.SOLVER.OPTIMIZER = "SGD"  # or AdamW, or Muon
     # Without SGD, [part of a weight's name, its share of BASE_LR] pairs. The first match holds.
+    # A share of 0 freezes the part.
     cfg.SOLVER.LR_FACTORS = []
 
     # The score from which a detection or a track counts as real. `train --data` fits it.

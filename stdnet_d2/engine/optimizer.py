@@ -42,8 +42,10 @@ def _adamw(cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
         raise InputError(f"SOLVER.LR_FACTORS: no part {min(unknown)!r}; the largest are {largest}")
     grouped = defaultdict(list)
     for name, parameter in model.named_parameters():
+        factor = next((factors[part] for part in factors if part in name.split(".")), 1)
+        if not factor:  # frozen, which also saves its backward pass
+            parameter.requires_grad_(False)
         if parameter.requires_grad:
-            factor = next((factors[part] for part in factors if part in name.split(".")), 1)
             decay = solver.WEIGHT_DECAY if parameter.ndim > 1 else 0.0
             muon = solver.OPTIMIZER == "Muon" and suits_muon(parameter)
             grouped[solver.BASE_LR * factor, decay, muon].append(parameter)

@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 
 from stdnet_d2 import load_config
+from stdnet_d2.config.dense_keys import takes_planes
 from stdnet_d2.engine.checkpoints.checkpointer import stored_config
 from stdnet_d2.engine.checkpoints.weight_files import read_checkpoint
 from stdnet_d2.engine.detector import load_detector, resolve_config
@@ -21,8 +22,8 @@ checkpoint, cfg = read_checkpoint(args.checkpoint), stored_config(args.checkpoin
 if cfg is None:
     parser.error(f"{args.checkpoint} holds no config")
 dense = cfg.MODEL.META_ARCHITECTURE == "STDnetDense"
-if dense:  # whoever trains on from it wants the settings for fine-tuning
-    trained, cfg = cfg, load_config("stdnet_st_dense.yaml")
+if takes_planes(cfg):  # whoever trains on from it wants the settings for fine-tuning
+    trained, cfg = cfg, load_config("stdnet_st_dense.yaml" if dense else "lstt_planes.yaml")
     cfg.MODEL = trained.MODEL
 cfg.MODEL.WEIGHTS, cfg.OUTPUT_DIR = "", f"output/{args.name}"
 cfg.DATASETS.TRAIN = cfg.DATASETS.TEST = ()

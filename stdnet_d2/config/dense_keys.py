@@ -3,6 +3,11 @@
 from detectron2.config import CfgNode
 
 
+def takes_planes(cfg: CfgNode) -> bool:
+    architecture = cfg.MODEL.META_ARCHITECTURE
+    return architecture == "STDnetDense" or (architecture == "LSTT" and cfg.MODEL.LSTT.PLANES)
+
+
 def add_dense_keys(cfg: CfgNode) -> None:
     dense = cfg.MODEL.DENSE = CfgNode()
     # How many frames away each reference frame lies, rising.

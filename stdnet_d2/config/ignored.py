@@ -117,6 +117,8 @@ def refusing_ignored(
 
 
 def _why_ignored(key: str, settings: Settings, read: set[str]) -> str | None:
+    if ".DENSE." in key and settings["MODEL.LSTT.PLANES"]:
+        return None
     for pattern, (other, needed) in _NEEDS.items():
         if re.fullmatch(pattern, key):
             return None if settings[other] == needed else f"it needs {other} {needed}"

@@ -39,6 +39,15 @@ def check_models(cfg: CfgNode) -> None:
     if cfg.INPUT.LOCAL_CONTRAST and cfg.MODEL.META_ARCHITECTURE not in ("STDnetLite", "LSTT"):
         raise InputError("INPUT.LOCAL_CONTRAST: only STDnetLite and LSTT take it")
     lstt = cfg.MODEL.LSTT
+    if lstt.PLANES and (
+        cfg.INPUT.FORMAT != "BGR" or cfg.INPUT.LOCAL_CONTRAST or not cfg.MODEL.CLASSES_COMPETE
+    ):
+        raise InputError(
+            "MODEL.LSTT.PLANES needs INPUT.FORMAT BGR, INPUT.LOCAL_CONTRAST False "
+            "and MODEL.CLASSES_COMPETE True"
+        )
+    if lstt.PLANES and lstt.SIGNED_TIME:
+        raise InputError("MODEL.LSTT.PLANES needs SIGNED_TIME False: its clips mix past and future")
     if lstt.LONG_TERM_FRAMES and not lstt.SHORT_TERM_FRAMES:
         raise InputError("MODEL.LSTT.LONG_TERM_FRAMES act through SHORT_TERM_FRAMES, which is 0")
     if lstt.SHORT_TERM_FRAMES + lstt.LONG_TERM_FRAMES > 20:

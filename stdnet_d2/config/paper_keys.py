@@ -79,6 +79,9 @@ def add_lstt_keys(cfg: CfgNode) -> None:
     # The L1 loss's unit in pixels; 0 is the image's side.
     lstt.L1_UNIT = 0.0
 
+    # It sees STDnetDense's planes in place of pictures, and trains on the samples of INPUT.DENSE.
+    lstt.PLANES = False
+
     # n and m. With none, the model is its single-frame base. Table 3 varies these and SAMPLER.
     lstt.SHORT_TERM_FRAMES = 6
     lstt.LONG_TERM_FRAMES = 8

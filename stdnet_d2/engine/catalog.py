@@ -10,6 +10,7 @@ from detectron2.config import CfgNode
 from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.structures import BoxMode
 
+from ..config.dense_keys import takes_planes
 from ..data.catalog import NAMED_DATASETS
 from ..data.formats import uavdt, visdrone
 from ..data.selection import load_training_set, load_with_frames
@@ -32,7 +33,7 @@ def training_set(cfg: CfgNode) -> Dataset:
     """DATASETS.TRAIN as one dataset."""
     if loaded := _loaded.get():
         return loaded
-    if not cfg.DATASETS.TRAIN and cfg.MODEL.META_ARCHITECTURE == "STDnetDense":
+    if not cfg.DATASETS.TRAIN and takes_planes(cfg):
         return Dataset("generated scenes", tuple(cfg.DATASETS.CLASSES or ["object"]), (), "")
     return load_training_set(cfg.DATASETS.TRAIN, cfg.DATASETS.MERGE_CLASSES)
 

@@ -53,7 +53,7 @@ def _read_ahead(frames: Iterable[tuple[int, np.ndarray]]) -> Iterator[tuple[int,
 
 
 def _with_channels(images: Images, settings: Settings, live: bool) -> Iterator[Prepared]:
-    if settings.dense:
+    if settings.dense or settings.lstt_planes:
         return _with_planes(images, MomentWindow(settings.plane_distances, live))
     with_motion = partial(_with_motion, MotionHistory(settings.motion_lags))
     return map(with_motion, images) if live else ordered_map(with_motion, images, threads=1)

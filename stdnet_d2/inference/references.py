@@ -83,6 +83,14 @@ class TrainingReferences:
     short: int
     long: int
 
+    @classmethod
+    def for_config(cls, cfg: Any) -> "TrainingReferences | None":
+        if not (sampler := ReferenceSampler.for_config(cfg)):
+            return None
+        short = min(max(cfg.MODEL.LSTT.TRAIN_SHORT_TERM_FRAMES, 1), sampler.short)
+        long = min(max(cfg.MODEL.LSTT.TRAIN_LONG_TERM_FRAMES, 1), sampler.long)
+        return cls(sampler, short, long)
+
     def __call__(self, current: int, last: int, rng: np.random.Generator) -> np.ndarray:
         positions = self.sampler.positions(current, last, rng)
         short, long = np.split(positions, [self.sampler.short])

@@ -57,6 +57,7 @@ class Settings:
     plane_distances: tuple[int, ...] = _key(
         "MODEL.DENSE.DISTANCES", (), fixed=True, valid=_whole_numbers(_MAX_LAG)
     )
+    lstt_planes: bool = _key("MODEL.LSTT.PLANES", False, fixed=True)
     scale: float = _key("INPUT.SCALE", 0.0, valid=_between(0, MAX_SCALE))
     max_frame_side: int = _key("INPUT.MAX_FRAME_SIDE", 0, valid=_between(0, math.inf))
     trained_frame_size: tuple[int, ...] = _key(

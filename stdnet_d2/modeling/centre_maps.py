@@ -21,10 +21,11 @@ def centre_cells(boxes: Tensor, stride: float) -> Tensor:
 def mark_centres(like: Tensor, boxes: Tensor, chosen: Tensor, stride: float) -> Tensor:
     """A map that is 1 at the centre of each of the (N, G, 4) boxes that (N, G) `chosen` marks."""
     _, height, width = like.shape
-    x, y = centre_cells(boxes[chosen], stride).unbind(1)
-    centres = torch.zeros_like(like)
-    centres[chosen.nonzero()[:, 0], y.clamp(0, height - 1), x.clamp(0, width - 1)] = 1
-    return centres
+    x, y = centre_cells(boxes, stride).unbind(2)
+    cells = y.clamp(0, height - 1) * width + x.clamp(0, width - 1)
+    # Picking out the chosen ones would wait for a GPU.
+    marks = like.new_zeros(len(like), height * width).scatter_add_(1, cells, chosen.to(like.dtype))
+    return marks.clamp_(max=1).view_as(like)
 
 
 def centre_loss(logits: Tensor, centres: Tensor, ignored: Tensor, stride: float) -> Tensor:

@@ -10,6 +10,8 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from torchvision.ops import box_iou
 
+from .dense.loss import IGNORED
+
 _PAIRS_AT_ONCE = 2**20
 
 
@@ -18,7 +20,7 @@ class Targets:
     boxes: Tensor  # (N, G, 4); padding has no area
     classes: Tensor  # (N, G); -1 for padding
     ignored: Tensor  # (N, G', 4): neither object nor background
-    scores: Tensor  # (N, G) what a perfect box should score; only cells learn it
+    scores: Tensor  # (N, G) what a perfect box should score
     count: Tensor  # what losses divide by: the objects of a process's batch, on average
 
     @classmethod
@@ -39,13 +41,16 @@ class Targets:
         scores = padded([f.get("gt_scores", torch.ones(len(f["gt_classes"]))) for f in fields], 0)
         too_large = _longer_side(boxes)[..., None] > max_side
         classes = classes.masked_fill(too_large[..., 0], -1)
-        count = (classes >= 0).sum()
-        if comm.get_world_size() > 1:
-            torch.distributed.all_reduce(count)
         ignored = torch.cat([ignored, (boxes * too_large)[:, too_large[..., 0].any(0)]], dim=1)
-        return cls(
-            boxes * ~too_large, classes, ignored, scores, count.clamp(min=1) / comm.get_world_size()
-        )
+        return cls(boxes * ~too_large, classes, ignored, scores, _count(classes))
+
+    @classmethod
+    def of_objects(cls, objects: Tensor) -> "Targets":
+        """From the (N, G, 6) "objects" of a batch of planes."""
+        boxes, kinds = objects[..., :4], objects[..., 4:5]
+        classes = kinds[..., 0].long().clamp(min=-1)
+        ignored = boxes * (kinds == IGNORED)
+        return cls(boxes * (kinds >= 0), classes, ignored, objects[..., 5], _count(classes))
 
     def __getitem__(self, images: Tensor) -> "Targets":
         boxes, classes = self.boxes[images], self.classes[images]
@@ -92,6 +97,13 @@ class Targets:
     def touches_ignored(self, boxes: Tensor) -> Tensor:
         """(N, K, 4) -> (N, K)."""
         return (_iou(boxes, self.ignored) > 0).any(2)
+
+
+def _count(classes: Tensor) -> Tensor:
+    count = (classes >= 0).sum()
+    if comm.get_world_size() > 1:
+        torch.distributed.all_reduce(count)
+    return count.clamp(min=1) / comm.get_world_size()
 
 
 def _longer_side(boxes: Tensor) -> Tensor:

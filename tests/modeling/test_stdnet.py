@@ -23,7 +23,9 @@ def test_every_config_builds_its_model(path):
     with torch.device("meta"):
         assert type(build_model(cfg)).__name__ == cfg.MODEL.META_ARCHITECTURE
     assert Settings.of_config(cfg).link == (
-        "_st" in path.stem or path.stem.endswith(("_t", "lstt_lite_zoo"))
+        "_st" in path.stem
+        or path.stem.startswith("lstt_planes")
+        or path.stem.endswith(("_t", "lstt_lite_zoo"))
     )
 
 

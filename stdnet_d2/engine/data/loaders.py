@@ -7,8 +7,9 @@ from detectron2.config import CfgNode
 from detectron2.data.transforms import Augmentation
 from detectron2.utils import comm
 
+from ...config.dense_keys import takes_planes
 from ...errors import InputError
-from ...inference.references import ReferenceSampler, TrainingReferences
+from ...inference.references import TrainingReferences
 from ...structures import Dataset
 from ...threads import usable_cores
 from ..catalog import training_set
@@ -33,9 +34,9 @@ def build_video_train_loader(
     batch_size, left_over = divmod(cfg.SOLVER.IMS_PER_BATCH, comm.get_world_size())
     if left_over or batch_size < 1:
         raise InputError("SOLVER.IMS_PER_BATCH must be a multiple of the number of processes")
-    if cfg.MODEL.META_ARCHITECTURE == "STDnetDense":
+    if takes_planes(cfg):
         if augmentations:
-            raise InputError("STDnetDense takes no augmentations: INPUT.DENSE has its own")
+            raise InputError("a model of planes takes no augmentations: INPUT.DENSE has its own")
         return build_dense_train_loader(cfg, dataset if dataset.videos else None)
     # On a CPU, workers would only take cores from the model.
     workers = min(cfg.DATALOADER.NUM_WORKERS, 0 if cfg.MODEL.DEVICE == "cpu" else usable_cores())
@@ -47,16 +48,11 @@ def build_video_train_loader(
         far_views=cfg.MODEL.STDNET.COARSE_CHANNELS > 0,
     )
     buffer_bytes = cfg.DATALOADER.SHUFFLE_BUFFER_MB * 2**20 // max(workers, 1)
-    references = None
-    if sampler := ReferenceSampler.for_config(cfg):
-        short = min(max(cfg.MODEL.LSTT.TRAIN_SHORT_TERM_FRAMES, 1), sampler.short)
-        long = min(max(cfg.MODEL.LSTT.TRAIN_LONG_TERM_FRAMES, 1), sampler.long)
-        references = TrainingReferences(sampler, short, long)
     stream = SampleStream(
         dataset.videos,
         cropper,
         buffer_bytes,
-        references,
+        TrainingReferences.for_config(cfg),
         cfg.INPUT.MOTION_LAGS,
         cfg.INPUT.OVERLAY_FRACTION,
         cfg.INPUT.MAX_FRAME_SIDE,

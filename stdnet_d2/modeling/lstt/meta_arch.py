@@ -1,7 +1,8 @@
 """LSTT as a whole (Fig. 1). Without short-term frames it is its base, Deformable DETR."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, Self
 
 import torch
 from detectron2.config import CfgNode, configurable
@@ -11,9 +12,11 @@ from detectron2.structures import Boxes, Instances
 from torch import Tensor, nn
 from torchvision.ops import box_convert
 
+from ...data.planes import LOOK_PLANES, ZERO, planes_of_still
 from ...errors import InputError
 from ...ops import upload
 from ..contrast import with_local_contrast
+from ..dense.meta_arch import PLANE_UNIT
 from ..normalizer import Normalizer
 from ..targets import Targets
 from .aggregation import LongShortTermAggregation
@@ -34,6 +37,9 @@ class LSTT(nn.Module):
     Training also reads "ignore_boxes" and, in the video stage, "references" (images, short-term
     first) and "short_distances". At inference a frame sees its neighbours through the "window"
     that `with_references` adds; without one it is a still image.
+
+    With MODEL.LSTT.PLANES, an "image" is a frame's planes, or a BGR still. Training then takes
+    STDnetDense's batches, which in the video stage hold clips and their "short_distances".
     """
 
     @configurable
@@ -42,6 +48,7 @@ class LSTT(nn.Module):
         *,
         normalizer: Normalizer,
         local_contrast: bool,
+        planes: bool,
         backbone: Backbone,
         encoder: Encoder,
         decoder: Decoder,
@@ -59,6 +66,7 @@ class LSTT(nn.Module):
         super().__init__()
         self.normalizer = normalizer
         self.local_contrast = local_contrast
+        self.planes = planes
         self.backbone = backbone
         self.in_features = list(backbone.output_shape())
         self.encoder = encoder
@@ -83,7 +91,13 @@ class LSTT(nn.Module):
         width = Width(
             lstt.CHANNELS, lstt.HIDDEN, lstt.HEADS, lstt.LEVELS, lstt.POINTS, lstt.DROPOUT
         )
-        backbone = build_backbone(cfg, ShapeSpec(channels=3 + cfg.INPUT.LOCAL_CONTRAST))
+        if lstt.PLANES:
+            channels = LOOK_PLANES + len(cfg.MODEL.DENSE.DISTANCES)
+            mean, std = [float(ZERO)] * channels, [PLANE_UNIT] * channels
+        else:
+            channels = 3 + cfg.INPUT.LOCAL_CONTRAST
+            mean, std = cfg.MODEL.PIXEL_MEAN, cfg.MODEL.PIXEL_STD
+        backbone = build_backbone(cfg, ShapeSpec(channels=channels))
         shapes = list(backbone.output_shape().values())
         if len(shapes) > lstt.LEVELS:
             raise InputError(
@@ -98,8 +112,9 @@ class LSTT(nn.Module):
             alignment = AlignmentEncoder(cfg, width)
             aggregation = LongShortTermAggregation(cfg, width)
         return {
-            "normalizer": Normalizer(cfg.MODEL.PIXEL_MEAN, cfg.MODEL.PIXEL_STD, multiple),
+            "normalizer": Normalizer(mean, std, multiple),
             "local_contrast": cfg.INPUT.LOCAL_CONTRAST,
+            "planes": lstt.PLANES,
             "backbone": backbone,
             "encoder": Encoder([s.channels for s in shapes], width, lstt.ENCODER_LAYERS, local),
             "decoder": Decoder(width, lstt.DECODER_LAYERS, classes, local),
@@ -121,14 +136,31 @@ class LSTT(nn.Module):
     def device(self) -> torch.device:
         return self.normalizer.scale.device
 
-    def forward(self, batched_inputs: list[dict[str, Any]]) -> Any:
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        if not any(weight.requires_grad for weight in self.backbone.parameters()):
+            self.backbone.eval()  # frozen, and so are its batch statistics
+        return self
+
+    def forward(self, batched_inputs: Any) -> Any:
         if self.training:
-            return self._losses(batched_inputs)
+            return (self._losses_of_planes if self.planes else self._losses_of_images)(
+                batched_inputs
+            )
         return [self._infer(frame) for frame in batched_inputs]
 
     def encode(self, images: Sequence[Tensor]) -> Pyramid:
+        if self.planes:
+            images = [self._planes_of_still(x) if len(x) == 3 else x for x in images]
         batch = self.normalizer([image.to(self.device, non_blocking=True) for image in images])
-        batch = with_local_contrast(batch) if self.local_contrast else batch
+        return self._encode(with_local_contrast(batch) if self.local_contrast else batch)
+
+    def _planes_of_still(self, image: Tensor) -> Tensor:
+        pixels = image.permute(1, 2, 0).byte().contiguous().cpu().numpy()
+        planes = planes_of_still(pixels, len(self.normalizer.scale) - LOOK_PLANES)
+        return torch.from_numpy(planes).permute(2, 0, 1)
+
+    def _encode(self, batch: Tensor) -> Pyramid:
         extent = upload(batch.shape[:1:-1] * 2, self.device)
         features = self.backbone(batch)
         return self.encoder([features[name] for name in self.in_features], extent)
@@ -193,21 +225,40 @@ class LSTT(nn.Module):
             self.reference_queries, self.train_queries if self.training else self.num_queries
         )
 
-    def _losses(self, inputs: list[dict[str, Any]]) -> dict[str, Tensor]:
+    def _losses_of_images(self, inputs: list[dict[str, Any]]) -> dict[str, Tensor]:
         targets = Targets.of(inputs, self.device)
-        distances: list[Sequence[int]] = []
-        short: list[Frame] = []
-        long: list[Queries] = []
+        targets = replace(targets, scores=torch.ones_like(targets.scores))  # as published
+        slots, distances = [[x["image"] for x in inputs]], []
         if self.alignment is not None:
+            slots += map(list, zip(*(x["references"] for x in inputs), strict=True))
             distances = [x["short_distances"] for x in inputs]
-            slots = list(zip(*(x["references"] for x in inputs), strict=True))
-            count = len(distances[0])
-            # One slot at a time and without gradients, so that each adds only its result to memory.
-            with torch.no_grad():
-                short = [Frame(memory=self.encode(images)) for images in slots[:count]]
-                long = [self._spatial_queries(self.encode(images)) for images in slots[count:]]
-            torch.clear_autocast_cache()  # its copies of the weights were made without gradients
-        memory = self.encode([x["image"] for x in inputs])
+        return self._losses(self.encode, slots, distances, targets)
+
+    def _losses_of_planes(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        def encode(planes: Tensor) -> Pyramid:
+            return self._encode(planes.float().sub_(ZERO).div_(PLANE_UNIT).permute(0, 3, 1, 2))
+
+        slots, distances = [batch["planes"]], []
+        if self.alignment is not None:
+            slots = list(batch["planes"].unbind(3))
+            distances = [batch["short_distances"].tolist()] * len(batch["planes"])
+        return self._losses(encode, slots, distances, Targets.of_objects(batch["objects"]))
+
+    def _losses[Slot](
+        self,
+        encode: Callable[[Slot], Pyramid],
+        slots: Sequence[Slot],
+        distances: Sequence[Sequence[int]],
+        targets: Targets,
+    ) -> dict[str, Tensor]:
+        """A slot has one frame of each sample: the current, then short-term and long-term ones."""
+        first_long = 1 + len(distances[0]) if distances else 1
+        # One slot at a time and without gradients, so that each adds only its result to memory.
+        with torch.no_grad():
+            short = [Frame(memory=encode(slot)) for slot in slots[1:first_long]]
+            long = [self._spatial_queries(encode(slot)) for slot in slots[first_long:]]
+        torch.clear_autocast_cache()  # its copies of the weights were made without gradients
+        memory = encode(slots[0])
         predictions, generated = self.decode(Frame(memory=memory), short, distances, long, targets)
 
         losses = self.set_loss(predictions, targets, memory.extent)

@@ -14,18 +14,23 @@ def generated_sample(
     chance: Chance, side: int, distances: Sequence[int], photos: Sequence[Photo] = ()
 ) -> Sample:
     scene = Scene(chance, (side, side), photos, empty=chance.happens(0.06))
+    return scene_sample(chance, scene, distances)
+
+
+def scene_sample(chance: Chance, scene: Scene, distances: Sequence[int], now: int = 0) -> Sample:
+    side = scene.size[0]
     times = _reference_times(chance, distances)
-    image, sightings = scene.film(0, (min(times), max(times)))
+    image, sightings = scene.film(now, (now + min(times), now + max(times)))
     grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
     lost = chance.happens(0.1)  # the camera's motion could not be found
     error = chance.magnitude(0.02, 0.35) * (scene.moves or chance.happens(0.25))
     skipping = chance.magnitude(3, 14) if not scene.moves and chance.happens(0.5) else 0
     references = {0.0: grey}
     for time in sorted(set(times) - {0}):
-        reference = cv2.cvtColor(scene.film(time)[0], cv2.COLOR_BGR2GRAY)
+        reference = cv2.cvtColor(scene.film(now + time)[0], cv2.COLOR_BGR2GRAY)
         if skipping and chance.happens(0.9 ** np.sqrt(abs(time))):
             _repeat_quiet_blocks(reference, grey, skipping)
-        view = np.eye(3) if lost else scene.view(time)
+        view = np.eye(3) if lost else scene.view(now + time) @ np.linalg.inv(scene.view(now))
         view[:2] += chance.normal(0, error * (1 + abs(time) ** 0.5 / 3), (2, 3)) / (side, side, 1)
         references[time] = aligned(reference, view, grey)
     objects = as_objects(sightings, scene.sensor.floor)

@@ -15,6 +15,7 @@ from ....data.scenes import Chance
 from ....errors import InputError
 from ....signals import leave_process_group
 from ....structures import Dataset
+from .clips import Clips, RealClips
 from .generated import generated_sample
 from .pool import SamplePool
 from .real import RealSamples
@@ -29,7 +30,10 @@ class _Samples(IterableDataset):
         self.side, self.distances = cfg.INPUT.TRAIN_CROP_SIZE, cfg.MODEL.DENSE.DISTANCES
         self.generated = cfg.INPUT.DENSE.GENERATED_FRACTION
         self.generated_score = cfg.INPUT.DENSE.GENERATED_SCORE
-        self.real = RealSamples(cfg, dataset.videos if dataset else (), count)
+        clips = Clips.for_config(cfg)
+        self.generate = clips.generated if clips else generated_sample
+        given = cfg, dataset.videos if dataset else (), count
+        self.real = RealClips(*given, clips) if clips else RealSamples(*given)
         if self.generated < 1 and not self.real.spans:
             raise InputError("no training data: set DATASETS.TRAIN to a dataset's name or folder")
         on_photos = self.generated and cfg.INPUT.DENSE.PAINTED_FRACTION
@@ -41,7 +45,7 @@ class _Samples(IterableDataset):
         real = self.real(chance)
         while True:
             if chance.happens(self.generated):
-                sample = generated_sample(chance, self.side, self.distances, self.photos)
+                sample = self.generate(chance, self.side, self.distances, self.photos)
                 sample.objects[:, 5] *= self.generated_score
                 yield sample
             else:
@@ -56,7 +60,10 @@ def _start_worker(number: int) -> None:
 class DenseLoader:
     def __init__(self, cfg: CfgNode, dataset: Dataset | None) -> None:
         self.batch_size = cfg.SOLVER.IMS_PER_BATCH // comm.get_world_size()
-        self.pool, self.loading_share = SamplePool(cfg), cfg.INPUT.DENSE.LOADING_SHARE
+        clips = Clips.for_config(cfg)
+        self.pool = SamplePool(cfg, clips.length) if clips else SamplePool(cfg)
+        self.with_each = {"short_distances": torch.tensor(clips.short)} if clips else {}
+        self.loading_share = cfg.INPUT.DENSE.LOADING_SHARE
         shown = self.batch_size * cfg.SOLVER.MAX_ITER
         self.first_fill = max(min(_FIRST_FILL, self.pool.capacity, shown // 16), 1)
         on_gpu = self.pool.device.type == "cuda"
@@ -77,7 +84,7 @@ class DenseLoader:
             while loading < self.loading_share * ((now := time.monotonic()) - started):
                 self.pool.add(*next(chunks))
                 loading += time.monotonic() - now
-            yield self.pool.draw(self.batch_size)
+            yield self.pool.draw(self.batch_size) | self.with_each
 
 
 def build_dense_train_loader(cfg: CfgNode, dataset: Dataset | None) -> DenseLoader:

@@ -1,6 +1,8 @@
 """The latest samples, held on the training device. A step costs far less than making its samples,
 so each is shown many times, turned and recoloured."""
 
+import math
+
 import torch
 from detectron2.config import CfgNode
 from torch import Tensor
@@ -10,10 +12,11 @@ from .sample import MAX_OBJECTS
 
 
 class SamplePool:
-    def __init__(self, cfg: CfgNode) -> None:
+    def __init__(self, cfg: CfgNode, *frames: int) -> None:
+        """With a number of `frames`, it holds clips."""
         self.side = side = cfg.INPUT.TRAIN_CROP_SIZE
-        shape = side, side, LOOK_PLANES + len(cfg.MODEL.DENSE.DISTANCES)
-        self.capacity = max(cfg.DATALOADER.SHUFFLE_BUFFER_MB * 2**20 // (side**2 * shape[2]), 1)
+        shape = side, side, *frames, LOOK_PLANES + len(cfg.MODEL.DENSE.DISTANCES)
+        self.capacity = max(cfg.DATALOADER.SHUFFLE_BUFFER_MB * 2**20 // math.prod(shape), 1)
         self.device = torch.device(cfg.MODEL.DEVICE)
         self.planes = torch.empty(self.capacity, *shape, dtype=torch.uint8, device=self.device)
         self.objects = torch.empty(self.capacity, MAX_OBJECTS, 6, device=self.device)
@@ -43,7 +46,7 @@ class SamplePool:
             corners.copy_(corners.flip(3))
         if self.recoloured:
             # In bytes, a factor of 255 mirrors a plane about its zero.
-            signs = 1 + 254 * torch.randint_like(planes[:, :1, :1], 2)
+            signs = 1 + 254 * torch.randint_like(planes.flatten(1, -2)[:, 0], 2)
             signs[..., LOOK_PLANES:] = signs[..., :1]
-            planes *= signs
+            planes.view(count, -1, signs.shape[1]).mul_(signs[:, None])
         return {"planes": planes, "objects": objects}

@@ -1,6 +1,7 @@
 """Samples cut from the labelled frames of real video, with motion from all of its frames."""
 
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
 
 import cv2
@@ -24,6 +25,8 @@ _MAX_PHOTOS = 1500
 
 class RealSamples:
     """Each round visits every span of labelled frames once, and gives about `count` samples."""
+
+    reach = 0  # how many earlier frames `_sample` is given
 
     def __init__(self, cfg: CfgNode, videos: Sequence[Video], count: int) -> None:
         self.side, self.distances = cfg.INPUT.TRAIN_CROP_SIZE, cfg.MODEL.DENSE.DISTANCES
@@ -73,7 +76,11 @@ class RealSamples:
                 yield from window.push(shrunk(image, self.max_side))
             yield from window.finish()
 
+        recent: deque[Moment] = deque(maxlen=self.reach + 1)
         for moment in moments():
+            if moment.previous is None:
+                recent.clear()
+            recent.append(moment)
             index, width = seen[moment.frame.position]
             if index in wanted:
                 own = labels[labels.frame == index]
@@ -85,7 +92,12 @@ class RealSamples:
                 ]
                 busy = _busy_places(moment)
                 for _ in range(math.floor(self.crops_a_frame + chance.random())):
-                    yield self._crop(moment, objects, busy, chance)
+                    yield self._sample(recent, objects, busy, chance)
+
+    def _sample(
+        self, recent: Sequence[Moment], objects: np.ndarray, busy: np.ndarray, chance: Chance
+    ) -> Sample:
+        return self._crop(recent[-1], objects, busy, chance)
 
     def _crop(
         self, moment: Moment, objects: np.ndarray, busy: np.ndarray, chance: Chance

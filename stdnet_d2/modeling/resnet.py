@@ -47,8 +47,13 @@ def build_stage(cfg: CfgNode, stage: int, stride: int = 1, in_channels: int = 0)
         "stride_per_block": [stride] + [1] * (count - 1),
     }
     if resnets.BOTTLENECK:
-        return ResNet.make_stage(BottleneckBlock, count, bottleneck_channels=width // 4, **shape)
-    return ResNet.make_stage(BasicBlock, count, **shape)
+        blocks = ResNet.make_stage(BottleneckBlock, count, bottleneck_channels=width // 4, **shape)
+    else:
+        blocks = ResNet.make_stage(BasicBlock, count, **shape)
+    if stride > 1 and blocks[0].shortcut is None:  # Detectron2 has one only where the width changes
+        norm = get_norm(resnets.NORM, width)
+        blocks[0].shortcut = Conv2d(width, width, 1, stride, bias=False, norm=norm)
+    return blocks
 
 
 @BACKBONE_REGISTRY.register()

@@ -8,9 +8,10 @@ import torch.nn.functional as F
 from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.evaluation import COCOEvaluator, inference_on_dataset
 from detectron2.layers import Conv2d, ShapeSpec
-from detectron2.modeling import BACKBONE_REGISTRY, Backbone, ROIHeads, build_model
+from detectron2.modeling import BACKBONE_REGISTRY, Backbone, ROIHeads, build_backbone, build_model
 from torch import nn
 
+from stdnet_d2 import load_config
 from stdnet_d2.errors import InputError
 from stdnet_d2.inference.references import ReferenceSampler
 from stdnet_d2.modeling.lstt.window import with_references
@@ -164,3 +165,10 @@ def test_regions_are_described_only_for_correlation(build, sample, affinity):
     linking = "MODEL.LINKING.AFFINITY", affinity, "MODEL.LINKING.SUPPRESSION", False
     (output,) = build(NARROW, *linking)[0].eval()([sample()])
     assert ("regions" in output) == (affinity == "correlation")
+
+
+@pytest.mark.parametrize("bottleneck", ["False", "True"])
+def test_a_stage_may_halve_its_map_and_keep_its_width(bottleneck):
+    settings = "MODEL.RESNETS.STAGE_CHANNELS", "[16,32,32]", "MODEL.RESNETS.BOTTLENECK", bottleneck
+    backbone = build_backbone(load_config(LSTT, settings), ShapeSpec(channels=3)).eval()
+    assert backbone(torch.rand(1, 3, 64, 64))["res4"].shape == (1, 32, 4, 4)

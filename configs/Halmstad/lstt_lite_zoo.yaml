@@ -1,4 +1,4 @@
-# The second stage of the shipped lstt_lite.
+# The second stage of the four-class lstt_lite that 0.2.0 shipped.
 _BASE_: [lstt_lite.yaml, Base-Zoo.yaml]
 MODEL:
   WEIGHTS: output/halmstad/lstt_lite_zoo_images/model_final.pth

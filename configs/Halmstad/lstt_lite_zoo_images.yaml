@@ -1,4 +1,4 @@
-# The first stage of the shipped lstt_lite.
+# The first stage of the four-class lstt_lite that 0.2.0 shipped.
 _BASE_: [lstt_lite_images.yaml, Base-Zoo.yaml]
 INPUT:
   LOCAL_CONTRAST: False

@@ -91,7 +91,7 @@ def add_lstt_keys(cfg: CfgNode) -> None:
     lstt.TRAIN_LONG_TERM_FRAMES = 8
     # Queries kept of each reference frame.
     lstt.REFERENCE_QUERIES = 100
-    # The next four default to lstt_lite's form. configs/Base-LSTT.yaml sets the paper's.
+    # The next four default to the lite form. configs/Base-LSTT.yaml sets the paper's.
     # Long-term frames come from the entire video (3.2), not only from the next few dozen frames.
     lstt.WHOLE_VIDEO = False
     lstt.AGGREGATION_LAYERS = 1  # Fig. 1

@@ -34,9 +34,8 @@ def take_muon_step(optimizer: torch.optim.Optimizer, *_: object) -> None:
 
 def orthogonalised(matrices: Sequence[Tensor]) -> list[Tensor]:
     """Newton-Schulz, run on all their Gram matrices at once, which are small."""
-    if any(
-        tall := [len(m) > m.shape[1] for m in matrices]
-    ):  # on their side, they have smaller ones
+    tall = [len(m) > m.shape[1] for m in matrices]
+    if any(tall):  # on their side, they have smaller ones
         wide = orthogonalised([m.T if turn else m for m, turn in zip(matrices, tall, strict=True)])
         return [m.T if turn else m for m, turn in zip(wide, tall, strict=True)]
     side = max(map(len, matrices))

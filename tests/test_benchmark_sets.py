@@ -13,10 +13,14 @@ from stdnet_d2.data import load_dataset
 
 
 @pytest.fixture
-def rebuilt(tmp_path, monkeypatch):
-    """Rebuilds a set's `train` from the given files and clip list, and loads it."""
+def script(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[1] / "benchmarks/sets")
-    script = importlib.import_module("rebuild")
+    return importlib.import_module("rebuild")
+
+
+@pytest.fixture
+def rebuilt(script, tmp_path, monkeypatch):
+    """Rebuilds a set's `train` from the given files and clip list, and loads it."""
     monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file")
     monkeypatch.setenv("GIT_CONFIG_COUNT", "1")
     monkeypatch.setenv("GIT_CONFIG_KEY_0", f"url.{tmp_path.as_uri()}/.insteadOf")
@@ -72,3 +76,30 @@ def test_photos_and_their_boxes_are_halved(rebuilt):
     assert photo.labels.xywh.tolist() == [[2.5, 4, 5, 6]]
     assert dataset.classes[photo.labels.class_id[0]] == "car"
     assert photo.size == (32, 24)
+
+
+def test_a_stretch_of_a_websites_video_keeps_its_own_labels(script, tmp_path, monkeypatch):
+    (folder := tmp_path / "site/Walk_1").mkdir(parents=True)
+    script.encode(folder / "a.mp4", [np.full((48, 64, 3), 40 * n, np.uint8) for n in range(5)])
+    (folder / "a.mp4").rename(folder / "Walk_1.mpg")
+    box = '<box h="8" w="12" xc="{}" yc="20"/>'
+    frames = "".join(
+        f'<frame number="{n}"><objectlist><object id="0">{box.format(10 * n)}</object></objectlist>'
+        f'<grouplist><group id="0">{box.format(5)}</group></grouplist></frame>'
+        for n in range(5)
+    )
+    (folder / "gt.xml").write_text(f"<dataset>{frames}</dataset>")
+
+    def rebuild(boxes):
+        splits = {"val": {"Walk_1_0002": ["gt", 2, boxes]}}
+        entry = script.SETS["wild/lobby"] | {"site": folder.parent.as_uri(), "splits": splits}
+        monkeypatch.setitem(script.SETS, "lobby", entry)
+        script.rebuild("lobby", tmp_path / "sets", tmp_path / "downloads")
+
+    with pytest.raises(SystemExit, match="2 boxes, but our figures come from 3"):
+        rebuild(boxes=3)
+    rebuild(boxes=2)
+    (video,) = load_dataset(tmp_path / "sets/lobby/val").videos
+    assert video.labels.xywh.tolist() == [[7, 8, 6, 4], [12, 8, 6, 4]]
+    assert video.size == (32, 24)
+    assert [round(image.mean() / 40) for _, image in video.frames.read()] == [2, 3]

@@ -1,4 +1,4 @@
-# Each benchmark set's source on GitHub, its classes, and the clips of each split.
+# Each benchmark set's source, on GitHub unless it has a `site`, its classes, and the clips of each split.
 halmstad-thermal:
   source: DroneDetectionThesis/Drone-detection-dataset
   commit: 442d0c6750708cc221636f7a1fd31cbd8cb0aeb8
@@ -161,3 +161,19 @@ hit-uav:
         7478, 658, 670, 687, 694, 709, 726, 4311, 7536, 4381, 7615, 975, 4409, 7645, 4430, 7671, 7684, 1024, 7716, 7719,
         7736, 7741, 7751, 7786, 7793, 7797, 1179, 4667, 1237, 1261, 4718, 4719, 4721, 8675, 1278, 1295, 4730, 4739,
         8719, 8767, 1343, 4821, 4844, 4858, 8795, 8845, 1459, 4916, 1491, 4943, 4990, 1557, 5018, 5034, 8956, 1590, 5060]
+wild/lobby:
+  site: https://homepages.inf.ed.ac.uk/rbf/CAVIARDATA1
+  reader: lobby
+  classes: [person]
+  splits:  # a video and its first frame: the label file, and the numbers of frames and of boxes
+    train:
+      Browse1_0630: [br1gt, 116, 232]
+      Fight_OneManDown_0234: [fomdgt1, 114, 310]
+      Walk2_0400: [wk2gt, 100, 300]
+      Walk2_0800: [wk2gt, 100, 300]
+      Walk3_0212: [wk3gt, 561, 583]
+    val:
+      Fight_Chase_0297: [fcgt, 64, 256]
+      Fight_RunAway1_0319: [fra1gt, 61, 122]
+      Split_0170: [spgt, 63, 126]
+      Walk1_0236: [wk1gt, 276, 828]

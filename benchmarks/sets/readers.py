@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import av
 import cv2
 import numpy as np
-from source import Source
+from source import Site, Source
 
 _SHUTTLECOCK_FRAME, _SHUTTLECOCK_SIDE = (1280, 720), 12
 _DRONE_SIDE = 8
@@ -66,7 +66,7 @@ def aerial_cars(read: Source, clips: dict[str, list]) -> Iterator[Clip]:
         for frame, number in enumerate(range(first, last + 1), 1):
             image = _picture(read(f"{stem}{number}.png"))
             height, width = image.shape[:2]
-            half = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+            half = _halved(image)
             images.append(half[: len(half) // 2 * 2, : half.shape[1] // 2 * 2])
             for kind, *box in np.loadtxt(io.BytesIO(read(f"{stem}{number}.txt")), ndmin=2):
                 centre, size = np.reshape(box, (2, 2)) * (width, height) / 2
@@ -119,9 +119,7 @@ def drone_turret(read: Source, lengths: dict[int, int]) -> Iterator[Clip]:
     """The start of each video, and a row of left, top, width and height for each frame."""
     root = "Codes/metric_uav/metric_tracker"
     for number, length in lengths.items():
-        with av.open(io.BytesIO(read(f"{root}/crops_raw/{number}.avi"))) as container:
-            frames = islice(container.decode(video=0), length)
-            images = [frame.to_ndarray(format="bgr24") for frame in frames]
+        images = _pictures(read(f"{root}/crops_raw/{number}.avi"), 0, length)
         boxes = np.loadtxt(io.BytesIO(read(f"{root}/crop_gt/new_video_{number}_0.txt")))
         rows = [(frame, 1, *box, 1) for frame, box in enumerate(boxes[:length], 1)]
         yield Clip(f"clip{number:02d}", images, rows)
@@ -143,6 +141,23 @@ def drone_ground(read: Source, lengths: dict[str, int]) -> Iterator[Clip]:
         yield Clip(name, images, rows)
 
 
+def lobby(read: Site, clips: dict[str, list]) -> Iterator[Clip]:
+    """CAVIAR's XML, whose frames count from 0. The pictures are halved."""
+    for name, (labels, length, expected) in clips.items():
+        video, first = name[:-5], int(name[-4:])
+        rows = []
+        for frame in ElementTree.fromstring(read(f"{video}/{labels}.xml")).iter("frame"):
+            if 0 < (number := int(frame.get("number")) - first + 1) <= length:
+                for person in frame.iterfind("objectlist/object"):
+                    box = [float(person.find("box").get(key)) for key in ("xc", "yc", "w", "h")]
+                    centre, size = np.reshape(box, (2, 2)) / 2
+                    rows.append((number, int(person.get("id")) + 1, *(centre - size / 2), *size, 1))
+        if len(rows) != expected:
+            raise SystemExit(f"{name}: {len(rows)} boxes, but our figures come from {expected}")
+        images = _pictures(read(f"{video}/{video}.mpg"), first, length)
+        yield Clip(name, [_halved(image) for image in images], rows)
+
+
 def hit_uav(read: Source, splits: dict[str, list[int]]) -> Iterator[Photo]:
     """Labels much like COCO's. The pictures are halved."""
     for split, serial_numbers in splits.items():
@@ -150,14 +165,23 @@ def hit_uav(read: Source, splits: dict[str, list[int]]) -> Iterator[Photo]:
         by_number = {int(entry["filename"][-9:-4]): entry for entry in labels["images"]}
         for entry in (by_number[number] for number in serial_numbers):
             image = _picture(read(f"normal_json/{split}/{entry['filename']}"))
-            grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
-            half = cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+            half = _halved(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY))
             boxes = [
                 (*(value / 2 for value in found["bbox"]), found["category_id"] + 1)
                 for found in labels["annotation"]
                 if found["image_id"] == entry["id"]
             ]
             yield Photo(entry["filename"].replace("_", "-"), half, boxes)
+
+
+def _halved(image: np.ndarray) -> np.ndarray:
+    return cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+
+
+def _pictures(video: bytes, first: int, count: int) -> list[np.ndarray]:
+    with av.open(io.BytesIO(video)) as container:
+        frames = islice(container.decode(video=0), first, first + count)
+        return [frame.to_ndarray(format="bgr24") for frame in frames]
 
 
 def _picture(content: bytes) -> np.ndarray:

@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 import readers
 import yaml
-from source import Source
+from source import Site, Source
 
 SETS = yaml.safe_load(Path(__file__).with_name("clips.yaml").read_text())
 
@@ -66,7 +66,10 @@ def write_coco(folder: Path, classes: list[str], photos: Iterable[readers.Photo]
 
 def rebuild(name: str, output: Path, sources: Path) -> None:
     entry = SETS[name]
-    read = Source(sources, entry["source"], entry["commit"])
+    if "site" in entry:
+        read = Site(sources / name, entry["site"])
+    else:
+        read = Source(sources, entry["source"], entry["commit"])
     write = write_coco if entry.get("photos") else write_video_folder
     for split, clips in entry["splits"].items():
         if (folder := output / name / split).exists():

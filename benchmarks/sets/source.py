@@ -1,7 +1,8 @@
-"""One commit of a repository on GitHub, as its files by path."""
+"""A set's own files by path: one commit of a repository on GitHub, or a website."""
 
 import subprocess
 from pathlib import Path
+from urllib.request import urlretrieve
 
 
 class Source:
@@ -22,6 +23,20 @@ class Source:
     def paths(self) -> list[str]:
         listed = _git(self._repository, "ls-tree", "-rz", "--name-only", self._commit)
         return listed.decode().split("\0")[:-1]
+
+
+class Site:
+    """Call it with a path to read a file, which is downloaded unless `folder` has it already."""
+
+    def __init__(self, folder: Path, address: str) -> None:
+        self._folder, self._address = folder, address
+
+    def __call__(self, path: str) -> bytes:
+        if not (copy := self._folder / path).exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            urlretrieve(f"{self._address}/{path}", partial_copy := copy.with_suffix(".partial"))
+            partial_copy.rename(copy)
+        return copy.read_bytes()
 
 
 def _git(repository: Path, *arguments: str) -> bytes:

@@ -1,7 +1,7 @@
 """The rows that need no training: linkers and oracles on a model's saved detections."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 from detecting import Clips, Seen
@@ -56,6 +56,8 @@ def check_links(clips: Clips, val: Dataset) -> dict[str, float]:
         if clip[0].regions is not None:
             for check, passed in link_checks(clip, video.labels, _correlations(clip)):
                 outcomes.setdefault(check, []).append(passed)
+        for passed in chain.from_iterable(seen.offsets_followed for seen in clip):
+            outcomes.setdefault("offset follows", []).append(passed)
     return {check: round(100 * np.mean(own), 1) for check, own in outcomes.items()}
 
 
@@ -78,10 +80,13 @@ def _rows(clip: list[Seen], video: Video) -> Iterator[tuple[str, BoxTable]]:
     for row, keys in (TABLE_1 | {"tracks": TRACKS}).items():
         if has_regions or keys.get("AFFINITY") != "correlation":
             yield row, linked(keys, found, correlations)
+    unlinked = TABLE_1["unlinked"]
+    if clip[0].with_true_offsets is not None:
+        yield "true offsets", linked(unlinked, [seen.with_true_offsets for seen in clip])
     if not has_regions:
         return
 
-    ids, unlinked = identities(clip, video.labels), TABLE_1["unlinked"]
+    ids = identities(clip, video.labels)
     pairs = zip(pairwise(clip), pairwise(ids), strict=True)
     truth = [true_affinity(*frames, *own) for frames, own in pairs]
     apart = [frame._replace(regions=np.arange(len(frame.scores))) for frame in found]

@@ -1,26 +1,25 @@
 """What the labels know of each detection: which object it is. No model may use this."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
 from detecting import Seen
-from scipy.optimize import linear_sum_assignment
+from label_paths import label_ids
+from scipy.spatial.distance import cdist
 
 from stdnet_d2.boxes import centres, iou
 from stdnet_d2.structures import BoxTable
 
 FALSE_ALARM = -1
 _BELIEVED = 0.5  # the score from which a false alarm does harm
-_FAR = 40  # px; in a crowd, no label is followed further from one frame to the next
 
 
 def identities(clip: list[Seen], labels: BoxTable) -> list[np.ndarray]:
     """For each frame, the object of each detection. Only an object's best box counts as true."""
-    objects, found = _label_ids(labels), []
+    objects, found = label_ids(labels), []
     for seen in clip:
         own = (labels.frame == seen.number) & ~labels.ignore
-        distance = _distances(centres(seen.found.xywh), centres(labels.xywh[own]))
+        distance = cdist(centres(seen.found.xywh), centres(labels.xywh[own]))
         distance[distance > np.sqrt(labels.area[own]) / 2] = np.inf
         ids = np.full(len(distance), FALSE_ALARM)
         for row in np.argsort(-seen.found.scores):
@@ -56,21 +55,3 @@ def link_checks(
                 for check, affinity in ("IoU right", overlap), ("correlation right", alike):
                     best = affinity[:, column].max()
                     yield check, bool(0 < best == affinity[same, column].max())
-
-
-def _label_ids(labels: BoxTable) -> np.ndarray:
-    """The crowded sets have no track ids, so labels are paired by the least squared movement."""
-    if (labels.track >= 0).all():
-        return labels.track
-    ids, at = np.arange(len(labels)), centres(labels.xywh)
-    frames = [rows for _, rows in labels.rows_by_frame()]
-    for before, after in pairwise(frames):
-        distance = _distances(at[before], at[after])
-        rows, columns = linear_sum_assignment(np.minimum(distance, _FAR) ** 2)
-        near = distance[rows, columns] < _FAR
-        ids[after[columns[near]]] = ids[before[rows[near]]]
-    return ids
-
-
-def _distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(a[:, None] - b, axis=2)

@@ -57,7 +57,7 @@ def run(name: str, footage: str, seed: int, args: argparse.Namespace) -> None:
     job = json.loads(saved.read_text()) if saved.is_file() else job
     val = load_dataset(args.data / footage / "val").with_one_class()
     job["steps"] = steps_taken(weights.parent)
-    clips = detections(weights, val, args.device)
+    clips = detections(weights, val, args.device, true_offsets=name == "lstt")
     job |= {"links": check_links(clips, val), "rows": score_rows(clips, val)}
     with atomic_path(saved) as scratch:
         scratch.write_text(json.dumps(job))

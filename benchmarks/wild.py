@@ -14,6 +14,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from papers import training
 from tabulate import tabulate
 from wild_peers import background_subtraction, frame_difference, trained_yolo
 
@@ -23,7 +24,8 @@ from stdnet_d2.inference import load_pipeline
 
 SETS = "aerial-cars", "drone-ground", "lobby", "microscopy", "radar", "shuttlecock"
 OUTPUT = Path("output/wild")
-MINUTES, PEER_MINUTES, FEW_FRAMES = 2, 10, 30
+MINUTES, FEW_FRAMES = 2, 30
+PEER_MINUTES = 16  # of processor time: five times what our fine-tuning takes of it
 
 
 def detector(model, **options):
@@ -36,22 +38,25 @@ def detector(model, **options):
     return detect
 
 
-def train(folder, *arguments):
-    shutil.rmtree(folder, ignore_errors=True)
-    command = [sys.executable, "-m", "stdnet_d2", "train", "--output", folder, *arguments]
-    subprocess.run(list(map(str, command)), check=True)
-
-
 def fine_tuned(data, folder, args):
     """The command never sees `val`: it holds out a part of `train`."""
-    train(folder, "--data", data, "--minutes", MINUTES, "--from", args.model, "SEED", args.seed)
+    shutil.rmtree(folder, ignore_errors=True)
+    command = [sys.executable, "-m", "stdnet_d2", "train", "--output", folder, "--data", data]
+    command += ["--minutes", MINUTES, "--from", args.model, "SEED", args.seed]
+    subprocess.run(list(map(str, command)), check=True)
     return detector(folder / "model_final.onnx")
 
 
 def trained_fpn(data, folder, args):
-    settings = ["DATASETS.TRAIN", data, "DATASETS.TEST", "()", "SOLVER.MAX_MINUTES", PEER_MINUTES]
-    train(folder, "--config-file", "Halmstad/fpn_R18.yaml", *settings, "SEED", args.seed)
-    return detector(folder / "model_final.pth")
+    settings = {
+        "DATASETS.TRAIN": data,
+        "MODEL.DEVICE": "cpu",
+        "MODEL.RPN.PRE_NMS_TOPK_TEST": 400,  # for crowds
+        "MODEL.RPN.POST_NMS_TOPK_TEST": 200,
+        "SOLVER.MAX_MINUTES": PEER_MINUTES,
+        "SEED": args.seed,
+    }
+    return detector(training.train("Halmstad/fpn_R18.yaml", settings, folder))
 
 
 def with_few_labels(data, folder):

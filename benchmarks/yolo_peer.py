@@ -10,6 +10,8 @@ import time
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -48,13 +50,15 @@ def write_crops(dataset: Dataset, folder: Path) -> Path:
 
 
 def train(dataset: Dataset, minutes: float, output: Path) -> None:
-    data, started = write_crops(dataset, output / "crops"), time.process_time()
-    yolo().train(
-        data=data, time=minutes / 60, imgsz=CROP, batch=16, nbs=16, optimizer="AdamW", lr0=0.002,
-        warmup_epochs=0.3, warmup_bias_lr=0.0, cos_lr=True, mosaic=0.0, scale=0.2, cache="ram",
-        amp=False, val=False, plots=False, project=output, name="run", exist_ok=True,
-    )  # fmt: skip
-    print(f"Trained for {(time.process_time() - started) / 60:.1f} minutes of processor time")
+    """For `minutes` of processor time, which other programs do not use up."""
+    data, model = write_crops(dataset, output / "crops"), yolo()
+    with patch("ultralytics.engine.trainer.time", SimpleNamespace(time=time.process_time)):
+        model.train(
+            data=data, time=minutes / 60, imgsz=CROP, batch=16, nbs=16, optimizer="AdamW",
+            lr0=0.002, warmup_epochs=0.3, warmup_bias_lr=0.0, cos_lr=True, mosaic=0.0, scale=0.2,
+            cache="ram", amp=False, val=False, plots=False, project=output, name="run",
+            exist_ok=True,
+        )  # fmt: skip
 
 
 def detect(dataset: Dataset, output: Path) -> dict[str, BoxTable]:

@@ -11,10 +11,10 @@ import numpy as np
 from detectron2.config import CfgNode
 
 from ....data.planes import Moment
-from ....data.scenes import Chance, Photo, Scene
+from ....data.scenes import Chance, Photo
 from ....inference.references import TrainingReferences
 from ....structures import Video
-from .generated import scene_sample
+from .generated import scene_sample, training_scene
 from .real import RealSamples
 from .sample import Sample
 
@@ -48,7 +48,7 @@ class Clips(NamedTuple):
     def generated(
         self, chance: Chance, side: int, distances: Sequence[int], photos: Sequence[Photo] = ()
     ) -> Sample:
-        scene = Scene(chance, (side, side), photos, empty=chance.happens(0.06))
+        scene = training_scene(chance, side, photos)
         return self.sample(chance, lambda now, alike: scene_sample(alike, scene, distances, now))
 
 

@@ -13,8 +13,11 @@ from .sample import STILL_SCORE, Sample, as_objects, sample_of
 def generated_sample(
     chance: Chance, side: int, distances: Sequence[int], photos: Sequence[Photo] = ()
 ) -> Sample:
-    scene = Scene(chance, (side, side), photos, empty=chance.happens(0.06))
-    return scene_sample(chance, scene, distances)
+    return scene_sample(chance, training_scene(chance, side, photos), distances)
+
+
+def training_scene(chance: Chance, side: int, photos: Sequence[Photo]) -> Scene:
+    return Scene(chance, (side, side), photos, empty=chance.happens(0.06))
 
 
 def scene_sample(chance: Chance, scene: Scene, distances: Sequence[int], now: int = 0) -> Sample:

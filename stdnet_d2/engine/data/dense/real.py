@@ -21,6 +21,7 @@ _CROPS_A_FRAME = 0.5, 128  # at least and at most
 _LIVE_FRACTION = 0.25  # of visits, whose references all lie in the past
 _STILL_FRACTION = 0.02  # of samples, which are shown without any motion
 _MAX_PHOTOS = 1500
+_MAX_SLACK = 2.5  # px a side: a large object's box is no looser than a small one's
 
 
 class RealSamples:
@@ -161,7 +162,7 @@ def _tightened(image: np.ndarray, box: np.ndarray) -> np.ndarray:
     contrast = abs(patch - np.median(edge))
     least = contrast.max() / 4
     if abs(edge - np.median(edge)).max() >= least:
-        return box + 0.15 * (np.roll(box, 2) - box)
+        return box + (0.15 * (np.roll(box, 2) - box)).clip(-_MAX_SLACK, _MAX_SLACK)
     x, y, width, height = cv2.boundingRect((contrast > least).astype(np.uint8))
     return np.add((x - 0.5, y - 0.5, x + width + 0.5, y + height + 0.5), (left, top) * 2)
 

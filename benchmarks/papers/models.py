@@ -58,6 +58,8 @@ MODELS = {
     "lstt-start": Model(_LSTT_BASE, {}, 0.5),
     "lstt-base": Model(_LSTT_BASE, {}, 0.5, after="lstt-start"),
     "lstt": _lstt(),
+    "lstt-base-brief": Model(_LSTT_BASE, {}, 0.2, after="lstt-start"),  # about LSTT's steps
+    "lstt-maps": _lstt(MOTION_INPUT="maps"),  # the paper's offsets
     # Table 3
     "lstt-uniform": _lstt(SAMPLER="uniform"),
     "lstt-random": _lstt(SAMPLER="random"),

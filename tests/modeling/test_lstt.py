@@ -246,7 +246,7 @@ def test_the_papers_offsets_are_one_convolution_over_the_concatenated_maps(build
     current, other = (model.encode([image]) for image in video(2))
     own, its = (x.split(motion.describe(x))[0] for x in (current, other))
     maps = torch.cat([x.split(x.cells)[0] for x in (current, other)], dim=3).permute(0, 3, 1, 2)
-    expected = motion.conv(maps).flatten(2).mT
+    expected = motion.gain * motion.conv(maps).flatten(2).mT
     torch.testing.assert_close(motion(own, its[:, None]).offsets[:, :, 0], expected)
 
 

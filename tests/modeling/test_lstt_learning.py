@@ -9,6 +9,7 @@ from stdnet_d2 import load_config
 from stdnet_d2.modeling.lstt.aggregation import LongShortTermAggregation
 from stdnet_d2.modeling.lstt.alignment import AlignmentEncoder, time_bins
 from stdnet_d2.modeling.lstt.layers import Queries, Width
+from stdnet_d2.modeling.lstt.motion_offsets import OffsetsFromMaps
 from stdnet_d2.modeling.lstt.pyramid import Pyramid, sine_encoding
 
 WIDTH = Width(channels=16, hidden=16, heads=4, levels=1, points=3, dropout=0.0)
@@ -68,6 +69,19 @@ def test_only_signed_time_tells_left_from_right(signed):
     alignment = AlignmentEncoder(config(f"{PAPERS} MODEL.LSTT.SIGNED_TIME {signed}"), WIDTH)
     found = accuracy(alignment, lambda right: aligned_object(alignment, 2 * right - 1))
     assert found > LEARNT if signed else found < CHANCE
+
+
+def test_one_step_moves_the_papers_offsets_by_a_small_part_of_a_cell():
+    motion = OffsetsFromMaps(WIDTH._replace(channels=256))
+    memory = Pyramid(torch.randn(256).expand(1, SIDE**2, 256), ((SIDE, SIDE),), EXTENT)
+
+    def offsets():
+        (described,) = memory.split(motion.describe(memory))
+        return motion(described, described[:, None]).offsets
+
+    offsets().sum().backward()
+    torch.optim.Adam(motion.parameters(), 2e-4).step()
+    assert 0 < offsets().abs().max() < 0.05
 
 
 def queries(centres, mark):

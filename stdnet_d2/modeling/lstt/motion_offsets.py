@@ -27,10 +27,12 @@ class OffsetsFromMaps(nn.Module):
         super().__init__()
         self.conv = nn.Conv2d(2 * width.channels, 2, 3, padding=1, bias=False)
         nn.init.zeros_(self.conv.weight)
+        # Adam moves all weights alike, which would shift every cell far off its object at once.
+        self.gain = self.conv.weight[0].numel() ** -0.5
 
     def describe(self, memory: Pyramid) -> Tensor:
         """(N, S, 4): the frame's term as the current frame, then as the other one."""
-        halves = torch.cat(self.conv.weight.chunk(2, dim=1))
+        halves = self.gain * torch.cat(self.conv.weight.chunk(2, dim=1))
         maps = (level.permute(0, 3, 1, 2) for level in memory.split(memory.cells))
         return torch.cat([F.conv2d(x, halves, padding=1).flatten(2).mT for x in maps], dim=1)
 

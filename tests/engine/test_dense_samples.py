@@ -10,7 +10,7 @@ from stdnet_d2.data import BoxTable, Dataset, Video
 from stdnet_d2.data.planes import ZERO, PlaneWindow
 from stdnet_d2.data.scenes import Chance
 from stdnet_d2.engine.data.dense import build_dense_train_loader
-from stdnet_d2.engine.data.dense.real import RealSamples
+from stdnet_d2.engine.data.dense.real import RealSamples, _tightened
 from stdnet_d2.engine.data.dense.sample import MAX_OBJECTS, sample_of
 from stdnet_d2.modeling.dense.loss import IGNORED, NAMELESS
 from stdnet_d2.video.frame_files import open_frames
@@ -79,6 +79,13 @@ def test_a_loose_box_can_be_shrunk_onto_its_object(tmp_path):
     cfg = config("INPUT.DENSE.TIGHT_BOXES", True, "INPUT.DENSE.ZOOMED_FRACTION", 0)
     sample = next(RealSamples(cfg, [video], 2)(Chance(0)))
     np.testing.assert_allclose(sample.objects[0, :4], (15, 30, 21, 34), atol=0.5)
+
+
+@pytest.mark.parametrize(("side", "slack"), [(10, 1.5), (50, 2.5)])
+def test_on_busy_ground_a_large_box_loses_only_a_few_pixels(side, slack):
+    ground = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
+    box = np.array([4.0, 4, 4 + side, 4 + side])
+    np.testing.assert_allclose(_tightened(ground, box) - box, (slack, slack, -slack, -slack))
 
 
 def test_no_object_of_too_large_a_crowd_is_taught_as_background():

@@ -215,6 +215,13 @@ def test_a_minute_of_noise_and_flickering_clutter_confirms_no_track(live):
     assert not ids_in(link(frames, live))
 
 
+@pytest.mark.parametrize(("gap", "ids"), [(1, {1}), (50, set())])
+def test_clear_boxes_confirm_a_weak_track_only_if_they_come_together(gap, ids):
+    clear = range(0, 20 * gap, gap)
+    frames = [frame((100, 100), score=0.65 if t in clear else 0.2) for t in range(1000)]
+    assert ids_in(link(frames)) == ids
+
+
 def test_a_sliding_window_gives_what_the_whole_video_does(monkeypatch):
     def is_hidden(t, k):
         return (t + 31 * k) % 97 < 18

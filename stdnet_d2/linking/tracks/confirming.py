@@ -11,7 +11,8 @@ from .state import NONE
 
 BELIEVED_SHARE = 0.35  # of a confirmed track's detections reach the threshold,
 CLEAR = 1.15  # unless it was clearly over the threshold, by this factor, for a while:
-AMPLE = 0.3  # the excess must add up to this share of the evidence needed
+AMPLE = 0.3  # the excess must add up to this share of the evidence needed,
+WHILE = 90  # within so many detections, or rare flickers would in time confirm any clutter
 TRIM = 0.5  # of the threshold; weaker boxes at a track's ends get no id
 
 
@@ -52,8 +53,9 @@ def _is_confirmed(scores: np.ndarray, paths: Paths, settings: Settings) -> np.nd
     believed, needed = scores >= settings.threshold, settings.evidence_needed
     count, evidence = paths.sum(believed), paths.sum(scores * believed) / settings.threshold
     is_steady = count >= BELIEVED_SHARE * paths.lengths
-    excess = paths.sum((scores / settings.threshold - CLEAR).clip(0))
-    return (is_steady & (evidence >= needed)) | (excess >= AMPLE * needed)
+    excess = (scores / settings.threshold - CLEAR).clip(0)
+    lately = paths.sums_over_last(WHILE, excess)
+    return (is_steady & (evidence >= needed)) | (paths.sum(lately >= AMPLE * needed) > 0)
 
 
 def _is_between_solid(

@@ -29,6 +29,12 @@ class Paths(NamedTuple):
         """For each track, of `values` that are in the order of `rows`."""
         return np.bincount(self.track, values, len(self.starts) - 1)
 
+    def sums_over_last(self, count: int, values: np.ndarray) -> np.ndarray:
+        """At each place in `rows`, of its track's latest `count` values."""
+        totals = np.append(0, values.cumsum(dtype=float))
+        first = np.maximum(np.arange(1, len(totals)) - count, self.starts[self.track])
+        return totals[1:] - totals[first]
+
 
 def successors(previous: np.ndarray) -> np.ndarray:
     following = np.full(len(previous) + 1, NONE)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from stdnet_d2.data.planes import ZERO, PlaneWindow, aligned, in_squares, planes_of, planes_of_still
+from stdnet_d2.video.camera import CameraTracker
 
 DISTANCES = [1, 2, 5, 12, 60]
 
@@ -101,6 +102,39 @@ def test_no_frame_is_compared_across_a_cut_or_a_change_of_size(second):
     assert [planes.cut for planes in video] == [t == 4 for t in range(8)]
     assert video[4].camera is None and video[7].size == second.shape[1::-1]
     assert all((planes.pixels[..., 3:] == ZERO).all() for planes in video)
+
+
+def filmed(scene, shift, rng, size=(320, 240)):
+    view = cv2.warpAffine(scene, np.c_[np.eye(2), -np.asarray(shift)], size)
+    return (view + rng.normal(0, 1.5, view.shape)).clip(0, 255).astype(np.uint8)
+
+
+def hazy(contrast, seed):
+    return 120 + contrast * (texture(300, 420, seed, channels=1)[..., 0] - np.float32(128))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_pan_under_a_plain_sky_is_measured_by_the_ground(seed):
+    scene, rng, camera = hazy(0.012, seed), np.random.default_rng(seed), CameraTracker()
+    scene[200:] = hazy(0.25, seed)[200:]
+    shifts = np.outer(np.arange(40), (1.3, 0.2))
+    on_the_ground, errors = np.array([[[40.0, 210], [280, 210]]]), []
+    for shift in shifts:
+        to_shot = camera(filmed(scene, shift, rng)).to_shot
+        errors.append(cv2.perspectiveTransform(on_the_ground, to_shot) - on_the_ground - shift)
+    assert np.abs(errors).max() < 0.15
+
+
+@pytest.mark.parametrize("pan", [0, 1.5])
+def test_a_bright_flock_is_not_taken_for_the_faint_ground(pan):
+    scene, rng, camera = hazy(0.12, 0), np.random.default_rng(0), CameraTracker()
+    birds = np.mgrid[60:200:30, 40:200:40].reshape(2, -1).T
+    for t in range(20):
+        frame = filmed(scene, (pan * t, 0), rng)
+        for x, y in (birds + np.array([2, 1]) * t).tolist():
+            cv2.circle(frame, (x, y), 2, 255, cv2.FILLED)
+        pose = camera(frame)
+    np.testing.assert_allclose(pose.to_shot @ (160, 120, 1), (160 + pan * t, 120, 1), atol=2)
 
 
 def test_in_an_empty_sky_the_cameras_motion_is_unknown():

@@ -14,7 +14,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from papers import training
 from tabulate import tabulate
 from wild_peers import background_subtraction, frame_difference, trained_yolo
 
@@ -48,11 +47,11 @@ def fine_tuned(data, folder, args):
 
 
 def trained_fpn(data, folder, args):
-    settings = {
+    from papers import models, training  # the only row that needs Detectron2 in this process
+
+    settings = models.FPN_FOR_CROWDS | {
         "DATASETS.TRAIN": data,
         "MODEL.DEVICE": "cpu",
-        "MODEL.RPN.PRE_NMS_TOPK_TEST": 400,  # for crowds
-        "MODEL.RPN.POST_NMS_TOPK_TEST": 200,
         "SOLVER.MAX_MINUTES": PEER_MINUTES,
         "SEED": args.seed,
     }

@@ -1,7 +1,7 @@
 """The rows that need no training: linkers and oracles on a model's saved detections."""
 
 from collections.abc import Iterator
-from itertools import chain, pairwise
+from itertools import pairwise
 
 import numpy as np
 from detecting import Clips, Seen
@@ -53,11 +53,11 @@ def check_links(clips: Clips, val: Dataset) -> dict[str, float]:
     outcomes: dict[str, list[bool]] = {}
     for video in val.videos:
         clip = clips[video.name]
+        checks = [("offset follows", passed) for seen in clip for passed in seen.offsets_followed]
         if clip[0].regions is not None:
-            for check, passed in link_checks(clip, video.labels, _correlations(clip)):
-                outcomes.setdefault(check, []).append(passed)
-        for passed in chain.from_iterable(seen.offsets_followed for seen in clip):
-            outcomes.setdefault("offset follows", []).append(passed)
+            checks += link_checks(clip, video.labels, _correlations(clip))
+        for check, passed in checks:
+            outcomes.setdefault(check, []).append(passed)
     return {check: round(100 * np.mean(own), 1) for check, own in outcomes.items()}
 
 

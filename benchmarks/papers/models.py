@@ -23,8 +23,9 @@ def build_narrow_fpn_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> FPN:
     return FPN(build_staged_resnet_backbone(cfg, input_shape), fpn.IN_FEATURES, fpn.OUT_CHANNELS)
 
 
+FPN_FOR_CROWDS = {"MODEL.RPN.PRE_NMS_TOPK_TEST": 400, "MODEL.RPN.POST_NMS_TOPK_TEST": 200}
 # As narrow as the narrow STDnet++, with its stem and its solver.
-_FPN = {
+_FPN = FPN_FOR_CROWDS | {
     "MODEL.WEIGHTS": "''",
     "MODEL.BACKBONE.NAME": "build_narrow_fpn_backbone",
     "MODEL.RESNETS.STEM_OUT_CHANNELS": 16,
@@ -32,8 +33,6 @@ _FPN = {
     "MODEL.RESNETS.STAGE_BLOCKS": [1, 1, 1, 1],
     "MODEL.RESNETS.BOTTLENECK": False,
     "MODEL.FPN.OUT_CHANNELS": 32,
-    "MODEL.RPN.PRE_NMS_TOPK_TEST": 400,  # for crowds
-    "MODEL.RPN.POST_NMS_TOPK_TEST": 200,
     "MODEL.ROI_BOX_HEAD.POOLER_RESOLUTION": 4,
     "MODEL.ROI_BOX_HEAD.FC_DIM": 128,
     "SOLVER.IMS_PER_BATCH": 16,

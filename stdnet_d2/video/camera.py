@@ -6,12 +6,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from .camera_fit import MIN_AGREEING, TOLERANCE, Pairs, camera_motion
+
 _PREVIEW_SIDE = 400  # px: corners are followed at about this size
 _CORNERS = 96
-_MIN_AGREEING = 10  # fewer corners may all lie on one object
-_MIN_FOR_PERSPECTIVE = 24
-_TOLERANCE = 0.6  # px of the preview, within which a corner agrees with the camera
-_STRONGEST = 6  # corners weigh no more than the next, as they may lie on objects
 _KEY_FRAMES = 30  # after which a key frame is replaced, and
 _KEY_SHARE = 0.75  # the share of its agreeing corners that may not be lost before that
 _CUT_DEVIATION = 6  # grey levels by which two shots differ, at least, and
@@ -38,39 +36,6 @@ class _KeyFrame:
     to_latest: np.ndarray
     age: int = 0
     agreeing: int = 0  # corners, in the first frame after it
-
-
-class _Pairs(NamedTuple):
-    """A key frame's corners, and where they are now."""
-
-    before: np.ndarray
-    after: np.ndarray
-    strengths: np.ndarray
-
-    def only(self, kept: np.ndarray) -> "_Pairs":
-        return _Pairs(*(column[kept] for column in self))
-
-    def errors(self, motion: np.ndarray) -> np.ndarray:
-        return np.abs(cv2.perspectiveTransform(self.before, motion) - self.after).max((1, 2))
-
-    def cost(self, motion: np.ndarray, weights: np.ndarray | None = None) -> float:
-        return float(np.average(np.minimum(self.errors(motion), _TOLERANCE), weights=weights))
-
-    def fitted_similarity(self, weights: np.ndarray) -> np.ndarray:
-        """Least squares. In complex numbers, a turn and a zoom are one factor."""
-        before, after = (points[:, 0] @ (1, 1j) for points in (self.before, self.after))
-        shares = weights / weights.sum()
-        spread = (before - shares @ before).conj() * shares
-        factor = (spread @ after) / (spread @ before)
-        shift = shares @ (after - factor * before)
-        a, b = factor.real, factor.imag
-        return np.array([[a, -b, shift.real], [b, a, shift.imag], [0, 0, 1]])
-
-    def agreed_similarity(self) -> np.ndarray:
-        fitted, _ = cv2.estimateAffinePartial2D(
-            self.before, self.after, ransacReprojThreshold=_TOLERANCE, maxIters=100
-        )
-        return np.eye(3) if fitted is None else np.vstack([fitted, (0, 0, 1)])
 
 
 class CameraTracker:
@@ -125,7 +90,7 @@ def _key_frame(preview: np.ndarray, to_shot: np.ndarray) -> _KeyFrame:
 
 def _match(key: _KeyFrame, preview: np.ndarray) -> tuple[np.ndarray | None, int]:
     """The (3, 3) motion from the key frame to `preview`, and how many corners agree with it."""
-    if len(key.corners) < _MIN_AGREEING:
+    if len(key.corners) < MIN_AGREEING:
         return None, 0
     expected = cv2.perspectiveTransform(key.corners, key.to_latest)
     moved, found, _ = cv2.calcOpticalFlowPyrLK(
@@ -138,41 +103,14 @@ def _match(key: _KeyFrame, preview: np.ndarray) -> tuple[np.ndarray | None, int]
         criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.02),
         flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
     )
-    pairs = _Pairs(key.corners, moved, key.strengths).only(found[:, 0] > 0)
-    needed = max(_MIN_AGREEING, len(pairs.before) // 4)
+    pairs = Pairs(key.corners, moved, key.strengths).only(found[:, 0] > 0)
+    needed = max(MIN_AGREEING, len(pairs.before) // 4)
     if len(pairs.before) < needed:
         return None, 0
-    best = _fit(pairs)
-    agreeing = int((pairs.errors(best) < _TOLERANCE).sum())
+    best = camera_motion(pairs)
+    agreeing = int((pairs.errors(best) < TOLERANCE).sum())
     plausible = 0.25 < np.linalg.det(best[:2, :2]) < 4
     return (best, agreeing) if agreeing >= needed and plausible else (None, 0)
-
-
-def _fit(pairs: _Pairs) -> np.ndarray:
-    """Each model has to earn its freedom: with more, noise and crowds would bend the picture."""
-    still: np.ndarray = np.eye(3)
-    if np.median(pairs.errors(still)) <= _TOLERANCE / 12:
-        return still
-    # All corners have the same say in what the ground is, or a bright flock would pass for it.
-    best = pairs.agreed_similarity()
-    if pairs.cost(best) >= 0.9 * pairs.cost(still):
-        best = still
-    ground = pairs.only(pairs.errors(best) < 4 * _TOLERANCE)
-    if len(ground.before) < _MIN_AGREEING:
-        return best
-    # Where it lies is for the strong ones to say: those in a plain sky or a haze wander.
-    weights = np.minimum(ground.strengths, ground.strengths[_STRONGEST])
-    if best is not still:
-        misfit = 1 + (ground.errors(best) / _TOLERANCE) ** 2
-        best = ground.fitted_similarity(weights / misfit**2)
-    cost = ground.cost(best, weights)
-    if len(ground.before) >= _MIN_FOR_PERSPECTIVE and cost > _TOLERANCE / 6:
-        perspective, _ = cv2.findHomography(
-            ground.before, ground.after, cv2.RANSAC, _TOLERANCE, maxIters=30
-        )
-        if perspective is not None and ground.cost(perspective, weights) < 0.85 * cost:
-            return perspective
-    return best
 
 
 def _is_another_scene(preview: np.ndarray, before: np.ndarray) -> bool:

@@ -13,6 +13,9 @@ BELIEVED_SHARE = 0.35  # of a confirmed track's detections reach the threshold,
 CLEAR = 1.15  # unless it was clearly over the threshold, by this factor, for a while:
 AMPLE = 0.3  # the excess must add up to this share of the evidence needed,
 WHILE = 90  # within so many detections, or rare flickers would in time confirm any clutter
+# How far a box may lie off the line between its neighbours, and still be believed:
+ASTRAY_SIDES = 1.0
+ASTRAY_SHARE = 0.15  # of their distance, on top of that
 TRIM = 0.5  # of the threshold; weaker boxes at a track's ends get no id
 
 
@@ -25,6 +28,7 @@ class Identities(NamedTuple):
 
 def identify(
     boxes: np.ndarray,
+    times: np.ndarray,
     paths: Paths,
     is_due: np.ndarray,
     known: Identities,
@@ -44,13 +48,28 @@ def identify(
     ids[track[old]], names[track[old]] = known.ids[paths.rows[old]], known.names[paths.rows[old]]
 
     shown = _is_between_solid(scores, paths, settings, has_begun=ids != NONE)
-    new = _is_confirmed(scores, paths, settings) & (ids == NONE) & (paths.sum(shown & is_due) > 0)
+    confirmed = _is_confirmed(scores, _is_astray(boxes, times, paths), paths, settings)
+    new = confirmed & (ids == NONE) & (paths.sum(shown & is_due) > 0)
     ids[new] = last_id + 1 + np.arange(new.sum())
     return Identities(ids[track], names[track]), np.where(shown, ids[track], NONE)
 
 
-def _is_confirmed(scores: np.ndarray, paths: Paths, settings: Settings) -> np.ndarray:
-    believed, needed = scores >= settings.threshold, settings.evidence_needed
+def _is_astray(boxes: np.ndarray, times: np.ndarray, paths: Paths) -> np.ndarray:
+    """For each detection. Flashes of noise that were linked by chance make a zigzag."""
+    places, astray = boxes["x"] + 1j * boxes["y"], np.zeros(len(boxes), bool)
+    inner = (paths.track[:-2] == paths.track[2:]).nonzero()[0] + 1
+    before, after = inner - 1, inner + 1
+    chord = places[after] - places[before]
+    along = (times[inner] - times[before]) / (times[after] - times[before])
+    allowed = ASTRAY_SIDES * boxes["side"][inner] + ASTRAY_SHARE * abs(chord)
+    astray[inner] = abs(places[before] + along * chord - places[inner]) > allowed
+    return astray
+
+
+def _is_confirmed(
+    scores: np.ndarray, astray: np.ndarray, paths: Paths, settings: Settings
+) -> np.ndarray:
+    believed, needed = (scores >= settings.threshold) & ~astray, settings.evidence_needed
     count, evidence = paths.sum(believed), paths.sum(scores * believed) / settings.threshold
     is_steady = count >= BELIEVED_SHARE * paths.lengths
     excess = (scores / settings.threshold - CLEAR).clip(0)

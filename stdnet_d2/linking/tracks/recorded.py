@@ -80,9 +80,10 @@ class RecordedLinker:
         paths = Paths.of(joined)
         path, at = boxes.take(paths.rows), frames[paths.rows]
         travel, is_due = Travel.along(path, paths, settings), (at >= self._final) & (at < stop)
-        known, shown = identify(path, paths, is_due, self._known, self.last_id, settings)
+        times = clock[at]
+        known, shown = identify(path, times, paths, is_due, self._known, self.last_id, settings)
         self.last_id, path["class_id"] = known.ids.max(initial=self.last_id), known.names
-        smooth(path, clock[at], paths, settings)
+        smooth(path, times, paths, settings)
         gains, untracked_gain = _gains(path, paths, travel, settings)
         path["score"] = rescored.py_func(path["score"], gains, len(held))
         filled = fill_gaps(path, at, paths, clock)

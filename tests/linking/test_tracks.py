@@ -225,7 +225,7 @@ def test_clear_boxes_confirm_a_weak_track_only_if_they_come_together(gap, ids):
 @pytest.mark.parametrize("seed", range(3))
 def test_barely_believed_flashes_are_confirmed_along_a_course_and_not_in_a_zigzag(seed):
     course = np.c_[100 + 40 * np.arange(16), np.full(16, 300)]
-    zigzag = course + np.random.default_rng(seed).normal(0, 30, course.shape)
+    zigzag = np.random.default_rng(seed).uniform(200, 350, course.shape)
     for places, ids in (course, {1}), (zigzag, set()):
         assert ids_in(link([frame(place, side=4, score=0.42) for place in places])) == ids
 

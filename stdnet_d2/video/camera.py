@@ -81,7 +81,7 @@ class CameraTracker:
 
 def _key_frame(preview: np.ndarray, to_shot: np.ndarray) -> _KeyFrame:
     corners, strengths = cv2.goodFeaturesToTrackWithQuality(
-        preview, _CORNERS, 0.001, max(preview.shape) / 20, None
+        preview, _CORNERS, 0.001, max(preview.shape) / 20, mask=np.ones_like(preview)
     )
     if corners is None:
         corners, strengths = np.zeros((0, 1, 2)), np.zeros(0)
